@@ -1,0 +1,1 @@
+"""Streaming activity recognition for wearables."""

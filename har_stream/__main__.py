@@ -1,0 +1,3 @@
+from har_stream.cli import main
+
+main()

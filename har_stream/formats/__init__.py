@@ -1,0 +1,1 @@
+"""Bytes and text to timestamped samples in g and rad/s."""

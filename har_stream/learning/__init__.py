@@ -1,0 +1,1 @@
+"""Classifiers for any table of numbers. Nothing here knows about sensors."""

@@ -1,0 +1,1 @@
+"""Activity models: training, teaching and files."""

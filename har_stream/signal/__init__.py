@@ -1,0 +1,1 @@
+"""Signal processing: resampling, filters, the wearer's frame and features."""
