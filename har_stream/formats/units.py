@@ -1,0 +1,136 @@
+"""Units, and the physics that tells or checks them. Files and live sources share this."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from har_stream.constants import GRAVITY_M_S2
+from har_stream.errors import InputError
+
+Values = NDArray[np.floating]
+
+ACC_UNITS = {"g": 1.0, "m/s2": 1 / GRAVITY_M_S2, "mg": 1e-3}
+"""What one of each unit is in g."""
+GYRO_UNITS = {"rad/s": 1.0, "deg/s": math.pi / 180}
+TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+
+_MOVING_G = 0.06
+_MAX_GYRO_RAD_S = 40.0
+"""The widest common range is 2,000 deg/s, or 35 rad/s."""
+
+
+def acc_scale(unit: str) -> float:
+    """The factor to g from a unit's name, or from a number of raw counts per g."""
+    return _scale(unit, ACC_UNITS, "g")
+
+
+def gyro_scale(unit: str) -> float:
+    """The factor to rad/s from a unit's name, or from a number of raw counts per deg/s."""
+    return _scale(unit, GYRO_UNITS, "deg/s")
+
+
+def _scale(unit: str, units: dict[str, float], counted: str) -> float:
+    spelled = unit.strip().lower().replace("^", "").replace("²", "2").replace("_", "/").replace("°", "deg")
+    if spelled in units:
+        return units[spelled]
+    try:
+        if 0 < (counts := float(unit)) < math.inf:
+            return units[counted] / counts
+    except ValueError:
+        pass
+    raise InputError(f"The unit {unit!r} is not {', '.join(units)} or a number of counts per {counted}.")
+
+
+def _spells(xyz: Values, rate_hz: float) -> Values:
+    """Shape (n, 3) cut into spells of about two seconds: (spells, 3, samples)."""
+    size = max(min(round(2 * rate_hz), len(xyz)), 1)
+    return np.ascontiguousarray(xyz[: len(xyz) // size * size].reshape(-1, size, 3).transpose(0, 2, 1))
+
+
+def steady_level(acc: Values, rate_hz: float = 50) -> float:
+    """The size of the steady part of `acc`, shape (n, 3), in its own unit: gravity, if it holds any.
+
+    Zero if the steady part is small beside the motion, as when gravity was taken out.
+    """
+    spells = _spells(acc, rate_hz)
+    steady = np.linalg.norm(spells.mean(axis=2), axis=1)
+    whole = np.linalg.norm(spells, axis=1).mean(axis=1)
+    return float(np.median(steady)) if np.median(steady - 0.45 * whole) > 0 else 0.0
+
+
+def infer_acc_unit(acc: Values, rate_hz: float = 50) -> str | None:
+    """The unit in which `acc`, shape (n, 3), holds 1 g of gravity; None if there is no such unit."""
+    level = steady_level(acc, rate_hz)
+    return next((unit for unit, scale in ACC_UNITS.items() if 0.75 < level * scale < 1.35), None)
+
+
+def check_gravity(acc_g: Values, rate_hz: float = 50) -> None:
+    """Raise InputError unless `acc_g`, shape (n, 3) and a few seconds long, holds about 1 g of gravity."""
+    level = steady_level(acc_g, rate_hz)
+    if level < 0.5:
+        raise InputError(
+            f"The acceleration holds no gravity: its steady part is {level:.2f} g, and 1 g is expected. "
+            "Use the sensor that includes gravity, not linear acceleration, and check the unit."
+        )
+    if level > 2:
+        unit = infer_acc_unit(acc_g, rate_hz)
+        raise InputError(
+            f"The acceleration's steady part is {level:.4g} g, and 1 g is expected: "
+            f"the values look like {unit or 'raw counts'}. Convert them, or state their unit."
+        )
+
+
+def turn_per_g(acc_g: Values, gyro: Values, rate_hz: float = 50) -> float | None:
+    """How much `gyro` varies, in its own unit, for each g by which `acc_g` does; None if the device rests.
+
+    Both have shape (n, 3) and cover the same time. On a body this is 1 to 10 rad/s per g.
+    """
+    acc_spread, gyro_spread = (
+        np.sqrt(_spells(xyz, rate_hz).var(axis=2).sum(axis=1)) for xyz in (acc_g, gyro)
+    )
+    moving = acc_spread > _MOVING_G
+    return float(np.median(gyro_spread[moving] / acc_spread[moving])) if moving.any() else None
+
+
+def infer_gyro_unit(acc_g: Values, gyro: Values, rate_hz: float = 50) -> str | None:
+    """The unit of `gyro`, from how it compares with `acc_g`; None if that does not tell.
+
+    Both have shape (n, 3) and cover the same time. Raw counts give None, and so do most resting devices.
+    """
+    ratio = turn_per_g(acc_g, gyro, rate_hz)
+    fastest = float(np.percentile(np.abs(gyro), 99))
+    whole_numbers = bool((gyro == np.round(gyro)).all())
+    if ratio is None:
+        offset = float(np.median(np.abs(gyro).max(axis=1)))
+        return "deg/s" if 0.5 < offset < 20 and not whole_numbers else None
+    if 0.3 < ratio < 12 and fastest < _MAX_GYRO_RAD_S:
+        return "rad/s"
+    if 25 < ratio < (400 if whole_numbers else 1200):
+        return "deg/s"
+    return None
+
+
+def typical_step(times: Values) -> float:
+    """The mean step forward between timestamps, gaps aside; 0 if they never advance."""
+    steps = np.diff(times)
+    steps = steps[steps > 0]
+    return float(steps[steps <= 3 * np.percentile(steps, 90, method="lower")].mean()) if len(steps) else 0.0
+
+
+def infer_time_unit(times: Values) -> str | None:
+    """The unit of timestamps, from their size if they count from 1970, else from their step.
+
+    None if they do not advance, or if the step could mean either about 1 Hz or about 1 kHz.
+    """
+    step = typical_step(times)
+    if not step:
+        return None
+    size = float(np.median(times))
+    for unit, scale in TIME_UNITS.items():
+        if 9e8 < size * scale < 4.2e9 and 1e-4 < step * scale < 2:
+            return unit
+    for unit, scale in TIME_UNITS.items():
+        if step * scale < 1.25:
+            return unit if step * scale < 0.6 else None
+    return None
