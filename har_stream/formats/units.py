@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from har_stream.constants import GRAVITY_M_S2
+from har_stream.constants import GRAVITY_M_S2, RATE_HZ
 from har_stream.errors import InputError
 
 Values = NDArray[np.floating]
@@ -48,52 +48,58 @@ def _spells(xyz: Values, rate_hz: float) -> Values:
     return np.ascontiguousarray(xyz[: len(xyz) // size * size].reshape(-1, size, 3).transpose(0, 2, 1))
 
 
-def steady_level(acc: Values, rate_hz: float = 50) -> float:
-    """The size of the steady part of `acc`, shape (n, 3), in its own unit: gravity, if it holds any.
+def _spread(spells: Values) -> Values:
+    return np.sqrt(spells.var(axis=2).sum(axis=1))
 
-    Zero if the steady part is small beside the motion, as when gravity was taken out.
+
+def steady_level(acc: Values, rate_hz: float = RATE_HZ) -> float:
+    """The usual size of the steady part of `acc`, shape (n, 3), in its own unit: gravity, if it holds any."""
+    return float(np.median(np.linalg.norm(_spells(acc, rate_hz).mean(axis=2), axis=1)))
+
+
+def holds_gravity(acc_g: Values, rate_hz: float = RATE_HZ) -> bool:
+    """Whether `acc_g`, shape (n, 3), mostly has a steady part of about 1 g that stands out from its motion.
+
+    A swinging limb adds a steady pull of its own, so more is allowed the stronger the motion is.
     """
-    spells = _spells(acc, rate_hz)
-    steady = np.linalg.norm(spells.mean(axis=2), axis=1)
-    whole = np.linalg.norm(spells, axis=1).mean(axis=1)
-    return float(np.median(steady)) if np.median(steady - 0.45 * whole) > 0 else 0.0
+    spells = _spells(acc_g, rate_hz)
+    steady, motion = np.linalg.norm(spells.mean(axis=2), axis=1), _spread(spells)
+    fitting = (steady > np.maximum(0.7, 0.4 * motion)) & (steady < np.minimum(1.3 + 0.7 * motion, 3.5))
+    return bool(fitting.mean() > 0.4)
 
 
-def infer_acc_unit(acc: Values, rate_hz: float = 50) -> str | None:
-    """The unit in which `acc`, shape (n, 3), holds 1 g of gravity; None if there is no such unit."""
-    level = steady_level(acc, rate_hz)
-    return next((unit for unit, scale in ACC_UNITS.items() if 0.75 < level * scale < 1.35), None)
+def infer_acc_unit(acc: Values, rate_hz: float = RATE_HZ) -> str | None:
+    """The unit in which `acc`, shape (n, 3), holds gravity; None if there is no such unit."""
+    return next((unit for unit, scale in ACC_UNITS.items() if holds_gravity(acc * scale, rate_hz)), None)
 
 
-def check_gravity(acc_g: Values, rate_hz: float = 50) -> None:
-    """Raise InputError unless `acc_g`, shape (n, 3) and a few seconds long, holds about 1 g of gravity."""
+def check_gravity(acc_g: Values, rate_hz: float = RATE_HZ) -> None:
+    """Raise InputError unless `acc_g`, shape (n, 3) and a few seconds long, holds gravity."""
+    if holds_gravity(acc_g, rate_hz):
+        return
     level = steady_level(acc_g, rate_hz)
-    if level < 0.5:
+    if level < 1.3:
         raise InputError(
             f"The acceleration holds no gravity: its steady part is {level:.2f} g, and 1 g is expected. "
             "Use the sensor that includes gravity, not linear acceleration, and check the unit."
         )
-    if level > 2:
-        unit = infer_acc_unit(acc_g, rate_hz)
-        raise InputError(
-            f"The acceleration's steady part is {level:.4g} g, and 1 g is expected: "
-            f"the values look like {unit or 'raw counts'}. Convert them, or state their unit."
-        )
+    raise InputError(
+        f"The acceleration's steady part is {level:.4g} g, and 1 g is expected: the values look like "
+        f"{infer_acc_unit(acc_g, rate_hz) or 'raw counts'}. Convert them, or state their unit."
+    )
 
 
-def turn_per_g(acc_g: Values, gyro: Values, rate_hz: float = 50) -> float | None:
+def turn_per_g(acc_g: Values, gyro: Values, rate_hz: float = RATE_HZ) -> float | None:
     """How much `gyro` varies, in its own unit, for each g by which `acc_g` does; None if the device rests.
 
     Both have shape (n, 3) and cover the same time. On a body this is 1 to 10 rad/s per g.
     """
-    acc_spread, gyro_spread = (
-        np.sqrt(_spells(xyz, rate_hz).var(axis=2).sum(axis=1)) for xyz in (acc_g, gyro)
-    )
+    acc_spread, gyro_spread = _spread(_spells(acc_g, rate_hz)), _spread(_spells(gyro, rate_hz))
     moving = acc_spread > _MOVING_G
     return float(np.median(gyro_spread[moving] / acc_spread[moving])) if moving.any() else None
 
 
-def infer_gyro_unit(acc_g: Values, gyro: Values, rate_hz: float = 50) -> str | None:
+def infer_gyro_unit(acc_g: Values, gyro: Values, rate_hz: float = RATE_HZ) -> str | None:
     """The unit of `gyro`, from how it compares with `acc_g`; None if that does not tell.
 
     Both have shape (n, 3) and cover the same time. Raw counts give None, and so do most resting devices.

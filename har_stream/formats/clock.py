@@ -1,0 +1,131 @@
+"""From a table's time column, or a stated rate, to seconds that only move forward."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from har_stream.errors import InputError
+from har_stream.formats.layout import Table
+from har_stream.formats.options import MAX_RATE_HZ
+from har_stream.formats.quality import EPOCH_S
+from har_stream.formats.units import TIME_UNITS, infer_time_unit, typical_step
+from har_stream.records import Doubles
+
+JOIN_GAP_S = 10.0
+"""The gap put where a clock was reset, and between the trials of one person."""
+_MAX_DISORDER_S = 5.0
+_OUTLIER_S = 1.0
+
+
+class Clock(NamedTuple):
+    position: int | None
+    """The time column; None if rows are counted instead."""
+    scale_s: float
+    """Seconds per unit of that column, or per row."""
+    description: str
+
+
+def choose_clocks(heads: list[tuple[Table, dict[int, Doubles]]], unit: str | None) -> list[Clock]:
+    """A clock for each table, given its first values by column. The tables must share its origin.
+
+    Times since 1970 come first. A column that a spreadsheet has rounded gives way to the next.
+    """
+    if unit is not None and unit not in TIME_UNITS:
+        raise InputError(f"The time unit {unit!r} is not one of {', '.join(TIME_UNITS)}.")
+    offers = [_usable_clocks(table, head, unit) for table, head in heads]
+    for kind in sorted({kind for offer in offers for kind in offer}):
+        if all(kind in offer for offer in offers):
+            return [offer[kind] for offer in offers]
+    raise InputError("Its files do not share a clock: some count from 1970 and some do not.")
+
+
+def _usable_clocks(table: Table, head: dict[int, Doubles], unit: str | None) -> dict[int, Clock]:
+    """Clocks by kind: 0 for numbers since 1970, 1 for dates in text, 2 for any other."""
+    clocks: dict[int, Clock] = {}
+    problems = []
+    for at, column in table.columns.items():
+        if column.quantity != "time":
+            continue
+        name, is_text = table.names[at], at in table.text_times
+        times = head[at][np.isfinite(head[at])]
+        step = typical_step(times)
+        found = "s" if is_text else unit or column.unit or infer_time_unit(times)
+        step_s = step * TIME_UNITS[found or "s"]
+        advancing = float(np.mean(np.diff(times) > 0)) if step else 0.0
+        if not step or np.median(np.diff(times)) < 0:
+            problems.append(f"{name!r} does not increase")
+        elif found is None:
+            problems.append(f"{name!r} rises by {step:g} a row, in a unit that cannot be told (--time-unit)")
+        elif advancing < 0.4 and step_s > 0.05:
+            problems.append(f"{name!r} is too coarse, with {1 / advancing:.0f} rows to each {step_s:.3g} s")
+        elif step_s * MAX_RATE_HZ < 0.5:
+            problems.append(f"{name!r} rises by only {step:.2g} {found} a row")
+        else:
+            scale_s = TIME_UNITS[found]
+            kind = int(is_text) if np.median(times) * scale_s > EPOCH_S else 2
+            clocks.setdefault(
+                kind, Clock(at, scale_s, f"{name!r}, {'as text' if is_text else f'in {found}'}")
+            )
+    if not clocks:
+        raise InputError(
+            f"The sample rate is not known: {problems[0] if problems else 'there is no time column'}. "
+            "Pass the rows per second with --rate, such as --rate 104."
+        )
+    return clocks
+
+
+class Timeline:
+    """Puts one table's rows in order of time, block by block.
+
+    After a clock reset, time goes on from where it was, a gap later. The tables of a recording share
+    `offsets_s`, the shift after each reset, so that they stay aligned.
+    """
+
+    def __init__(self, clock: Clock, pauses: list[tuple[float, float]], offsets_s: list[float]) -> None:
+        self._clock = clock
+        self._pauses = np.array([(-np.inf, 0.0), *pauses]).T
+        self._offsets_s = offsets_s
+        self._rows = 0
+        self._resets = 0
+        self._first_s = self._last_s = np.nan
+
+    def place(self, block: Doubles) -> Doubles:
+        """The block with seconds in its first row, in order, without rows whose time is missing or absurd."""
+        if self._clock.position is None:
+            counted = np.arange(self._rows, self._rows + block.shape[1]) * self._clock.scale_s
+            self._rows += block.shape[1]
+            return np.vstack([counted + self._offsets_s[0], block])
+        block[0] *= self._clock.scale_s
+        if len(self._pauses[0]) > 1:
+            block[0] += self._pauses[1][self._pauses[0].searchsorted(block[0], "right") - 1]
+        steps_s = np.diff(block[0], prepend=block[0, 0] if np.isnan(self._last_s) else self._last_s)
+        if np.isnan(self._last_s) or not (steps_s.min() >= 0 and np.isfinite(block[0, -1])):
+            return self._repair(block)
+        self._last_s = block[0, -1]
+        block[0] += self._offsets_s[self._resets]
+        return block
+
+    def _repair(self, block: Doubles) -> Doubles:
+        block = block.compress(np.isfinite(block[0]), axis=1)
+        time_s = block[0]
+        alone = np.zeros(len(time_s), bool)
+        alone[1:-1] = (abs(time_s[1:-1] - time_s[:-2]) > _OUTLIER_S) & (
+            abs(time_s[2:] - time_s[:-2]) < _OUTLIER_S / 2
+        )
+        block = block.compress(~alone, axis=1)
+        time_s = block[0]
+        if not len(time_s):
+            return block
+        if np.isnan(self._first_s):
+            self._first_s = self._last_s = time_s[0]
+        steps_s = np.diff(time_s, prepend=self._last_s)
+        restarted = (steps_s < -_OUTLIER_S) & (time_s < self._first_s + _OUTLIER_S / 2)
+        resets = (steps_s < -_MAX_DISORDER_S) | restarted
+        known = self._resets
+        for step_s in steps_s[resets].tolist():
+            self._resets += 1
+            if self._resets == len(self._offsets_s):
+                self._offsets_s.append(self._offsets_s[-1] - step_s + JOIN_GAP_S)
+        self._last_s = time_s[-1]
+        time_s += np.array(self._offsets_s[known : self._resets + 1])[np.cumsum(resets)]
+        return block.take(np.argsort(time_s, kind="stable"), axis=1)

@@ -1,0 +1,1 @@
+"""Results for people: bouts of activity, and self-contained HTML pages."""

@@ -1,0 +1,76 @@
+"""The HTML reports. Each is one file that loads nothing and runs no script."""
+
+import zlib
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jinja2
+
+from har_stream.constants import STILL, TRANSITIONS, UNKNOWN
+from har_stream.errors import InputError
+from har_stream.files import write_atomically
+from har_stream.formats.quality import Quality
+from har_stream.report import charts
+from har_stream.report.bouts import Bout, Total, clock_text
+from har_stream.report.trace import Trace
+
+if TYPE_CHECKING:
+    from har_stream.evaluation.scores import Evaluation
+
+MAX_LISTED_BOUTS = 2000
+_COLOURS = {
+    "walking": "#2f9e63",
+    "walking_upstairs": "#e08a1e",
+    "walking_downstairs": "#17a2b0",
+    "jogging": "#d9483b",
+    "standing": "#3b78d8",
+    "sitting": "#8d62d6",
+    "lying": "#c9569b",
+    STILL: "#8593a3",
+    UNKNOWN: "#a8a29a",
+} | dict.fromkeys(TRANSITIONS, "#b39b2e")
+
+
+class Replayed(NamedTuple):
+    """What the report shows of one recording."""
+
+    name: str
+    quality: Quality
+    trace: Trace
+    bouts: list[Bout]
+    totals: list[Total]
+
+
+def check_report_path(path: Path) -> None:
+    """Refuse a path that has no folder, or that would replace another kind of file."""
+    if not path.parent.is_dir():
+        raise InputError(f"The report cannot be written: there is no folder {path.parent}.")
+    if path.exists() and path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"The report would replace {path}. Give it a name that ends in .html.")
+
+
+def write_replay_report(path: Path, title: str, model: str, recordings: list[Replayed]) -> None:
+    _write(path, "replay.html", title=title, model=model, recordings=recordings, listed=MAX_LISTED_BOUTS)
+
+
+def write_evaluation_report(path: Path, evaluation: "Evaluation") -> None:
+    _write(path, "evaluation.html", title="Evaluation", evaluation=evaluation)
+
+
+def _colour(activity: str) -> str:
+    return _COLOURS.get(activity) or f"hsl({zlib.crc32(activity.encode()) % 360} 55% 50%)"
+
+
+def _write(path: Path, template: str, **content: Any) -> None:
+    check_report_path(path)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"clock": clock_text, "colour": _colour, "percent": "{:.1%}".format}
+    page = environment.get_template(template).render(charts=charts, version=version("har-stream"), **content)
+    write_atomically(path, page.encode(errors="replace"))
