@@ -8,7 +8,7 @@ from har_stream.constants import HAPT_ACTIVITIES, RATE_HZ
 from har_stream.errors import InputError
 from har_stream.formats import cells
 from har_stream.formats.archive import Member
-from har_stream.formats.headers import words
+from har_stream.formats.headers import squeezed
 from har_stream.formats.sensors import Sensor, file_stem
 from har_stream.records import Span
 
@@ -46,7 +46,7 @@ class Format(NamedTuple):
 
 def recognise(sensors: list[Sensor]) -> Format:
     """The format of the files that hold these sensors."""
-    headers = {"".join(words(name)) for sensor in sensors for name in sensor.table.names}
+    headers = {squeezed(name) for sensor in sensors for name in sensor.table.names}
     formats = (describe(sensors, headers) for describe in _DESCRIPTIONS)
     return next(filter(None, formats), Format("table"))
 
@@ -163,7 +163,7 @@ def _side_table(sensor: Sensor, name: str, key: str) -> list[dict[str, str]]:
     member = sensor.table.member.beside(name)
     rows = cells.read_rows(member) if member else []
     for at, row in enumerate(rows):
-        header = ["".join(words(cell)) for cell in row]
+        header = [squeezed(cell) for cell in row]
         if key in header:
             return [
                 dict(zip(header, row, strict=False)) for row in rows[at + 1 :] if len(row) > header.index(key)

@@ -49,6 +49,11 @@ def words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", plain)
 
 
+def squeezed(text: str) -> str:
+    """A name without its case, spaces and punctuation."""
+    return "".join(words(text))
+
+
 @lru_cache(maxsize=1024)
 def read_header(name: str) -> Column | None:
     """What `name` stands for, whatever its case and punctuation; None for any other column.

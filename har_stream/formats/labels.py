@@ -11,7 +11,7 @@ import numpy as np
 from har_stream.errors import InputError
 from har_stream.formats import cells
 from har_stream.formats.archive import Member
-from har_stream.formats.headers import words
+from har_stream.formats.headers import squeezed
 from har_stream.formats.quality import EPOCH_S
 from har_stream.formats.units import TIME_UNITS, typical_step
 from har_stream.records import Doubles, Span
@@ -63,7 +63,7 @@ def read_label_file(path: Path, start_s: float, end_s: float) -> list[Span]:
     rows = cells.read_rows(Member(path, PurePosixPath(path.name)))
     positions, scale_s = [0, 1, 2], 1.0
     for at, row in enumerate(rows):
-        names = ["".join(words(cell)) for cell in row]
+        names = [squeezed(cell) for cell in row]
         found = [next((i for i, name in enumerate(names) if re.match(role, name)), -1) for role in _ROLES]
         if -1 not in found:
             positions, rows = found, rows[at + 1 :]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from har_stream.errors import InputError
 from har_stream.formats import cells
 from har_stream.formats.archive import MAX_LINE_BYTES, Member
-from har_stream.formats.headers import Column, read_header, words
+from har_stream.formats.headers import Column, read_header, squeezed
 
 MAX_TITLE_LINES = 200
 _SAMPLE_ROWS = 20
@@ -52,22 +52,29 @@ def find_table(member: Member, chosen: tuple[str, ...] = ()) -> Table:
     raw_lines = head.splitlines(keepends=True)[: MAX_TITLE_LINES + _SAMPLE_ROWS]
     lines = [cells.decode(line.rstrip(b"\r\n")) for line in raw_lines]
     delimiter = cells.find_delimiter(lines)
-    start = next((at for at, line in enumerate(lines) if _is_data(cells.split(line, delimiter))), len(lines))
-    above = [row for line in lines[:start] if any(row := cells.split(line, delimiter))]
-    rest = [line for line in lines[start:] if line.strip()][:_SAMPLE_ROWS]
-    rows = [cells.split(line, delimiter) for line in rest]
-    names = _header(above, chosen)
+    split = [cells.split(line, delimiter) for line in lines]
+    wanted = {squeezed(name) for name in chosen if not name.isdigit()} - {""}
+    top = next((at for at, row in enumerate(split) if _is_header(row, wanted)), 0)
+    start = next((at for at in range(top, len(split)) if _is_data(split[at])), len(split))
+    above = [row for row in split[:start] if any(row)]
+    rows = [row for row in split[start:] if any(row)][:_SAMPLE_ROWS]
     if not rows:
         raise NoTable(f"{member.name} has no rows of numbers in its first {MAX_TITLE_LINES} lines.")
 
     width = Counter(map(len, rows)).most_common(1)[0][0]
-    if names is None:
-        filled = max(at for row in rows for at, cell in enumerate(row) if cell and at < width) + 1
-        names = [f"column {at + 1}" for at in range(filled)]
-        headed = bool(above) and len(above[-1]) >= filled
-        columns = {} if headed else dict(enumerate(_WITHOUT_HEADER.get(filled, [])))
-    else:
+    filled = max(at + 1 for row in rows for at, cell in enumerate(row) if cell and at < width)
+    names = _header(above, wanted)
+    if names:
         columns = {at: column for at, name in enumerate(names) if (column := read_header(name))}
+    else:
+        unknown_header = bool(above) and len(above[-1]) >= filled
+        columns = {} if unknown_header else dict(enumerate(_WITHOUT_HEADER.get(filled, [])))
+    if 0 < len(names) < filled and not (chosen and not wanted):
+        raise InputError(
+            f"{member.name} has {len(names)} names in its header and {filled} values in a row. Name every "
+            "column. With decimal commas, the separator must be a semicolon or a tab."
+        )
+    names += [f"column {at + 1}" for at in range(len(names), filled)]
     if chosen:
         columns = _choose(member, names, columns, chosen)
     if not any(column.axis is not None for column in columns.values()):
@@ -100,15 +107,22 @@ def _is_data(row: list[str]) -> bool:
     return numbers >= 3
 
 
-def _header(above: list[list[str]], chosen: tuple[str, ...]) -> list[str] | None:
-    """The last row above the data that names axes, joined with a row of units below or of groups above."""
-    wanted = {"".join(words(name)) for name in chosen if not name.isdigit()} - {""}
+def _axes(row: list[str]) -> list[Column]:
+    """What the names in a row say. A number is no name, which spares rows of data the search."""
+    columns = (read_header(name) for name in row if name.strip("0123456789+-.,eE"))
+    return [column for column in columns if column and column.axis is not None]
+
+
+def _is_header(row: list[str], wanted: set[str]) -> bool:
+    return len(_axes(row)) >= 3 or any(squeezed(name) in wanted for name in row if wanted)
+
+
+def _header(above: list[list[str]], wanted: set[str]) -> list[str]:
+    """The last header above the data, joined with a row of units below it or of groups above it."""
     for at in reversed(range(len(above))):
-        row = above[at]
-        axes = [column for name in row if (column := read_header(name)) and column.axis is not None]
-        if len(axes) < 3 and not (wanted and wanted & {"".join(words(name)) for name in row}):
+        if not _is_header(row := above[at], wanted):
             continue
-        if at and len(set(axes)) < len(axes):
+        if at and len(set(_axes(row))) < len(_axes(row)):
             group = ""
             groups = [group := cell or group for cell in _padded(above[at - 1], len(row))]
             row = [_joined(name, f"{group} {name}") for group, name in zip(groups, row, strict=True)]
@@ -116,7 +130,7 @@ def _header(above: list[list[str]], chosen: tuple[str, ...]) -> list[str] | None
             units = _padded(above[at + 1], len(row))
             row = [_joined(name, f"{name} {unit}") for name, unit in zip(row, units, strict=True)]
         return row
-    return None
+    return []
 
 
 def _padded(row: list[str], size: int) -> list[str]:
@@ -134,12 +148,12 @@ def _choose(
     roles = _AXES if len(chosen) == 6 else [_TIME, *_AXES, Column("label")][: len(chosen)]
     unsaid = {"time", "label"} - {role.quantity for role in roles}
     columns = {at: column for at, column in known.items() if column.quantity in unsaid}
-    spelled = ["".join(words(name)) for name in names]
+    spelled = [squeezed(name) for name in names]
     taken = set()
     for entry, role in zip(chosen, roles, strict=True):
         if entry == "-" and role.axis is None:
             continue
-        key = "".join(words(entry))
+        key = squeezed(entry)
         at = spelled.index(key) if key in spelled else int(entry) - 1 if entry.isdecimal() else -1
         if not 0 <= at < len(names) or at in taken:
             problem = f"is given {entry!r} twice" if at in taken else f"has no column {entry!r}"

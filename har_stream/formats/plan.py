@@ -100,11 +100,6 @@ def _probe(sensors: list[Sensor], form: Format, options: ReadOptions) -> list[_P
     for table in {id(sensor.table): sensor.table for sensor in sensors}.values():
         positions = [at for at, column in table.columns.items() if column.quantity != "label"]
         block = next(TableReader(table, positions).blocks(_HEAD_BYTES))
-        if np.isnan(block).all(axis=0).mean() > 0.5:
-            raise InputError(
-                f"Most rows of {table.member.name.name} do not fit its {len(table.names)} columns. "
-                "With decimal commas, the separator must be a semicolon or a tab."
-            )
         heads.append((table, dict(zip(positions, block, strict=True))))
     if rate_hz := options.rate_hz or form.rate_hz:
         clocks = [Clock(None, 1 / rate_hz, f"rows counted at {rate_hz:g} Hz")] * len(heads)

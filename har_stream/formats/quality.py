@@ -32,7 +32,7 @@ class Quality(msgspec.Struct, frozen=True):
     clock_resets: int
     rows: int
     rows_skipped: int
-    """Rows with no usable time or reading."""
+    """Rows with no usable time or reading, or with a part of a reading missing."""
     samples_dropped: int
     """Readings whose time was repeated or had passed, or whose value no sensor gives."""
     samples_held: int

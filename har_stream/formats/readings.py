@@ -75,12 +75,14 @@ def _read_table(inputs: list[Input], pauses: list[tuple[float, float]], tally: T
         if np.isnan(block[len(times)]).any():
             block = block.compress(~np.isnan(block[len(times) :][: len(axes)]).all(axis=0), axis=1)
         block = timeline.place(block) if block.size else block
-        used = np.zeros(block.shape[1], bool)
+        used, damaged = np.zeros((2, block.shape[1]), bool)
         if block.size and labels:
             tally.labels.add(block[0], block[-1], list(reader.labels))
         for index, each in enumerate(inputs):
             time_s, xyz = block[0], block[1 + 3 * index : 4 + 3 * index]
-            valid = np.isfinite(xyz).all(axis=0)
+            finite = np.isfinite(xyz)
+            valid = finite.all(axis=0)
+            damaged |= finite.any(axis=0) & ~valid
             if each.role != "gyro" and each.sensor.quantity != "linear":
                 valid &= (xyz != 0).any(axis=0)  # Loggers write zeros until a sensor's first reading.
             used |= valid
@@ -96,7 +98,7 @@ def _read_table(inputs: list[Input], pauses: list[tuple[float, float]], tally: T
             tally.clipped[each.role] += _clipped(xyz, _LOWEST_RANGE.get(each.role, np.inf))
             yield Readings(each.role, time_s, xyz)
         tally.rows += rows
-        tally.rows_skipped += rows - int(used.sum())
+        tally.rows_skipped += rows - int(np.count_nonzero(used & ~damaged))
 
 
 def _fresh(time_s: Doubles, xyz: Doubles) -> np.ndarray | None:

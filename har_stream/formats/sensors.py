@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from har_stream.formats.headers import Column, Quantity, sensor_in, words
+from har_stream.formats.headers import Column, Quantity, sensor_in, squeezed
 from har_stream.formats.layout import Table
 from har_stream.formats.units import ACC_UNITS, GYRO_UNITS
 
@@ -44,7 +44,7 @@ def sensors_in(table: Table) -> list[Sensor]:
             if quantity == "axis":
                 quantity, stem = (
                     _bare_quantity(file_stem(table.member.name), unit),
-                    "".join(words(file_stem(table.member.name))),
+                    squeezed(file_stem(table.member.name)),
                 )
             if len(units) <= 1:
                 sensors.append(Sensor(table, quantity, stem, unit, list(positions)))
