@@ -1,13 +1,11 @@
 """The flags that say how to read a recording, shared by every command that takes one."""
 
-import functools
-import inspect
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from har_stream.commands._flags import flag_group
 from har_stream.formats.options import ReadOptions
 
 
@@ -38,14 +36,5 @@ def _read_options(
     return ReadOptions(chosen, rate, time_unit, acc_unit, gyro_unit, ios_sign, label, labels)
 
 
-def with_reading(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn a command's keyword-only parameter `reading: ReadOptions` into these flags."""
-    flags = inspect.signature(_read_options).parameters
-
-    @functools.wraps(command)
-    def with_flags(**given: Any) -> None:
-        command(reading=_read_options(**{name: given.pop(name) for name in flags}), **given)
-
-    own = [each for each in inspect.signature(command).parameters.values() if each.name != "reading"]
-    with_flags.__dict__["__signature__"] = inspect.Signature([*own, *flags.values()])
-    return with_flags
+with_reading = flag_group("reading", _read_options)
+"""Turns a command's keyword-only parameter `reading: ReadOptions` into these flags."""

@@ -52,7 +52,7 @@ class Member(NamedTuple):
                 while block := file.read(size):
                     if gzipped:
                         _check_expansion(self.name, packed_bytes, file.tell())
-                    end = max(newline := block.rfind(b"\n"), block.rfind(b"\r", newline + 1)) + 1
+                    end = len(block) if len(block) < size else _after_last_line(block, 0, size)
                     lines, rest = (
                         (rest + memoryview(block)[:end], block[end:]) if end else (b"", rest + block)
                     )
@@ -123,11 +123,15 @@ def _check_expansion(name: PurePosixPath, packed_bytes: int, unpacked_bytes: int
         )
 
 
+def _after_last_line(text: bytes, start: int, end: int) -> int:
+    """The position after the last line end between `start` and `end`; 0 if there is none."""
+    newline = text.rfind(b"\n", start, end)
+    return max(newline, text.rfind(b"\r", max(newline, start), end)) + 1
+
+
 def _has_long_line(lines: bytes) -> bool:
     start = 0
     while (end := start + MAX_LINE_BYTES + 1) <= len(lines):
-        newline = lines.rfind(b"\n", start, end)
-        start = max(newline, lines.rfind(b"\r", max(newline, start), end)) + 1
-        if not start:
+        if not (start := _after_last_line(lines, start, end)):
             return True
     return False

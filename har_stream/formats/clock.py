@@ -15,6 +15,8 @@ JOIN_GAP_S = 10.0
 """The gap put where a clock was reset, and between the trials of one person."""
 _MAX_DISORDER_S = 5.0
 _OUTLIER_S = 1.0
+_BURST_SHARE = 0.2
+"""Rows closer than this share of the mean step belong to one burst."""
 
 
 class Clock(NamedTuple):
@@ -23,6 +25,19 @@ class Clock(NamedTuple):
     scale_s: float
     """Seconds per unit of that column, or per row."""
     description: str
+    burst_row_s: float | None = None
+    """The mean step between rows, if they were stamped in bursts as they arrived."""
+
+    def spread(self, time_s: Doubles) -> Doubles:
+        """Ordered times, with the rows of each burst spaced evenly up to the next."""
+        if self.burst_row_s is None or not len(time_s):
+            return time_s
+        firsts = np.flatnonzero(np.diff(time_s, prepend=-np.inf) > _BURST_SHARE * self.burst_row_s)
+        counts = np.diff(firsts, append=len(time_s))
+        steps_s = np.diff(time_s[firsts], append=np.inf) / counts
+        steps_s[steps_s > 3 * self.burst_row_s] = self.burst_row_s
+        within = np.arange(len(time_s)) - np.repeat(firsts, counts)
+        return np.repeat(time_s[firsts], counts) + within * np.repeat(steps_s, counts)
 
 
 def choose_clocks(heads: list[tuple[Table, dict[int, Doubles]]], unit: str | None) -> list[Clock]:
@@ -52,20 +67,26 @@ def _usable_clocks(table: Table, head: dict[int, Doubles], unit: str | None) -> 
         found = "s" if is_text else unit or column.unit or infer_time_unit(times)
         step_s = step * TIME_UNITS[found or "s"]
         advancing = float(np.mean(np.diff(times) > 0)) if step else 0.0
-        if not step or np.median(np.diff(times)) < 0:
+        if not len(times):
+            problems.append(f"{name!r} holds no plain numbers or times")
+        elif not step or np.median(np.diff(times)) < 0:
             problems.append(f"{name!r} does not increase")
         elif found is None:
             problems.append(f"{name!r} rises by {step:g} a row, in a unit that cannot be told (--time-unit)")
-        elif advancing < 0.4 and step_s > 0.05:
+        elif advancing < 0.4 and step_s > 0.4:
             problems.append(f"{name!r} is too coarse, with {1 / advancing:.0f} rows to each {step_s:.3g} s")
         elif step_s * MAX_RATE_HZ < 0.5:
             problems.append(f"{name!r} rises by only {step:.2g} {found} a row")
         else:
             scale_s = TIME_UNITS[found]
             kind = int(is_text) if np.median(times) * scale_s > EPOCH_S else 2
-            clocks.setdefault(
-                kind, Clock(at, scale_s, f"{name!r}, {'as text' if is_text else f'in {found}'}")
-            )
+            description = f"{name!r}, {'as text' if is_text else f'in {found}'}"
+            clock = Clock(at, scale_s, description)
+            if np.mean(np.diff(times) < _BURST_SHARE * step * advancing) > 0.6:
+                clock = Clock(
+                    at, scale_s, f"{description}, stamped in bursts and evened out", step_s * advancing
+                )
+            clocks.setdefault(kind, clock)
     if not clocks:
         raise InputError(
             f"The sample rate is not known: {problems[0] if problems else 'there is no time column'}. "
@@ -100,9 +121,11 @@ class Timeline:
             block[0] += self._pauses[1][self._pauses[0].searchsorted(block[0], "right") - 1]
         steps_s = np.diff(block[0], prepend=block[0, 0] if np.isnan(self._last_s) else self._last_s)
         if np.isnan(self._last_s) or not (steps_s.min() >= 0 and np.isfinite(block[0, -1])):
-            return self._repair(block)
-        self._last_s = block[0, -1]
-        block[0] += self._offsets_s[self._resets]
+            block = self._repair(block)
+        else:
+            self._last_s = block[0, -1]
+            block[0] += self._offsets_s[self._resets]
+        block[0] = self._clock.spread(block[0])
         return block
 
     def _repair(self, block: Doubles) -> Doubles:

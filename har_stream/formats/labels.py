@@ -23,6 +23,8 @@ _ROLES = ("start|begin|from|onset", "end|stop|to$|offset", "label|activity|class
 
 def clean_label(label: str) -> str:
     """One spelling for "Walking upstairs" and "walking_upstairs"."""
+    if "\ufffd" in label:
+        raise InputError(f"The label {label!r} is not UTF-8 text. Save the file as CSV in UTF-8.")
     return "_".join(unicodedata.normalize("NFKC", label).lower().split())
 
 

@@ -45,7 +45,7 @@ def find_table(member: Member, chosen: tuple[str, ...] = ()) -> Table:
     head = next(member.blocks(2 * MAX_LINE_BYTES), b"")
     if not head.strip():
         raise NoTable(f"{member.name} is empty.")
-    if b"\0" in head[:256]:
+    if head[:256].count(0) > 2:
         raise InputError(
             f"{member.name} is not UTF-8 text. Export or save it as CSV in UTF-8; unpack a zip inside a zip."
         )

@@ -17,6 +17,7 @@ from har_stream.records import Doubles
 from har_stream.signal.resample import check_rate
 
 _HEAD_BYTES = 1 << 18
+_ACCELERATIONS = ("acc", "linear", "axis")
 
 
 class Plan(NamedTuple):
@@ -53,11 +54,15 @@ def make_plan(sensors: list[Sensor], form: Format, options: ReadOptions) -> Plan
     ]
     probes = _probe(sensors, form, options)
     gyros = _preferred([probe for probe in probes if probe.sensor.quantity == "gyro"], "angular rate")
+    if not any(probe.sensor.quantity in _ACCELERATIONS for probe in probes):
+        raise InputError(
+            f"There are no readings of acceleration. {_missing(form, form.gravity_switch, sensors, probes)}"
+        )
     parts, acc_unit = _acceleration(probes, form, options, has_gyro=bool(gyros))
     if not gyros:
         raise InputError(
             f"There is acceleration ({parts[0].sensor}) but no gyroscope. "
-            f"{_advice(form, form.gyro_switch)} If it is in another file, name the folder or zip with both."
+            + _missing(form, form.gyro_switch, sensors, probes)
         )
     gyro = gyros[0]
     for probe, name in ((parts[0], "accelerometer"), (gyro, "gyroscope")):
@@ -88,6 +93,19 @@ def _advice(form: Format, *switches: str) -> str:
     return f"Switch on {' and '.join(switches)}{form.switch_place}, and record again."
 
 
+def _missing(form: Format, switch: str, sensors: list[Sensor], probes: list[_Probe]) -> str:
+    """What to do about a missing sensor: mend the columns that look like one, or else record it."""
+    table = sensors[0].table
+    read = {at for probe in probes if probe.sensor.table is table for at in probe.sensor.positions}
+    if unread := [
+        table.names[at] for at, column in table.columns.items() if column.axis is not None and at not in read
+    ]:
+        return (
+            f"The columns {', '.join(unread)} do not give plain numbers for each of x, y and z, in one unit."
+        )
+    return f"{_advice(form, switch)} If it is in another file, name the folder or zip that holds both."
+
+
 def _unit_in_words(unit: str, counted: str, given: str | None, stated: str | None) -> str:
     name = f"{unit} counts per {counted}" if unit[0].isdigit() else unit
     return (
@@ -111,7 +129,7 @@ def _probe(sensors: list[Sensor], form: Format, options: ReadOptions) -> list[_P
             xyz = np.column_stack([head[at] for at in sensor.positions])
             time_s = (np.arange(len(xyz)) if clock.position is None else head[clock.position]) * clock.scale_s
             valid = (abs(xyz) < 1e12).all(axis=1) & np.isfinite(time_s)
-            if step_s := units.typical_step(time_s[valid]):
+            if step_s := units.typical_step(clock.spread(np.sort(time_s[valid]))):
                 probes.append(_Probe(sensor, clock, time_s[valid], xyz[valid], 1 / step_s))
     return probes
 
@@ -138,7 +156,7 @@ def _acceleration(
 
     Total acceleration comes first, then linear acceleration plus gravity, then an uncalibrated total.
     """
-    accs = [probe for probe in probes if probe.sensor.quantity in ("acc", "linear", "axis")]
+    accs = [probe for probe in probes if probe.sensor.quantity in _ACCELERATIONS]
     unit_of = {
         id(probe): probe.gravity_unit(options.acc_unit) for probe in probes if probe.sensor.quantity != "gyro"
     }
@@ -153,11 +171,6 @@ def _acceleration(
     if parts:
         return parts, unit_of[id(parts[-1])] or ""
 
-    if not accs:
-        raise InputError(
-            f"There are no readings of acceleration. {_advice(form, form.gravity_switch)} "
-            "If they are in another file, name the folder or zip with both."
-        )
     probe = max(accs, key=lambda probe: units.steady_level(probe.xyz, probe.rate_hz))
     level, unit = units.steady_level(probe.xyz, probe.rate_hz), options.acc_unit or probe.sensor.unit
     likely = units.infer_acc_unit(probe.xyz, probe.rate_hz)

@@ -121,7 +121,7 @@ def typical_step(times: Values) -> float:
     """The mean step forward between timestamps, gaps aside; 0 if they never advance."""
     steps = np.diff(times)
     steps = steps[steps > 0]
-    return float(steps[steps <= 3 * np.percentile(steps, 90, method="lower")].mean()) if len(steps) else 0.0
+    return float(steps[steps <= 3 * np.percentile(steps, 98, method="lower")].mean()) if len(steps) else 0.0
 
 
 def infer_time_unit(times: Values) -> str | None:

@@ -41,6 +41,13 @@ def test_jitter_repeats_and_disorder_are_mended(tmp_path):
     assert quality.samples_dropped == 2 * 100
 
 
+@pytest.mark.parametrize("within_s", [0, 1e-5])
+@pytest.mark.parametrize("size", [4, 20])
+def test_rows_stamped_in_bursts_are_evened_out(size, within_s, tmp_path):
+    stamps_s = np.repeat(TIME_S[::size], size) + within_s * (np.arange(1000) % size)
+    assert "bursts" in assert_reads_stroll(exports.ours(tmp_path, stamps_s, SAMPLES)).clock
+
+
 def test_a_long_file_has_no_seam_between_blocks(tmp_path):
     time_s = np.arange(60_000) / 400
     for name in ("har-stream CSV", "Sensor Logger, iOS with Gravity"):
@@ -84,6 +91,7 @@ def test_sensors_on_alternate_rows(tmp_path):
         (HEADER, [TIME_S, SAMPLES - SAMPLES.mean(axis=0)], "has no gravity in it.*Switch on"),
         (BARE, [TIME_S, (SAMPLES - SAMPLES.mean(axis=0)) * G], "has no gravity in it"),
         ("time,ax,ay,az", [TIME_S, SAMPLES[:, :3]], "no gyroscope. Switch on"),
+        (BARE[:-3], [TIME_S, SAMPLES[:, :5]], "no gyroscope. The columns gx, gy do not give"),
         ("time,gx,gy,gz", [TIME_S, SAMPLES[:, 3:]], "no readings of acceleration"),
         (HEADER, [TIME_S, SAMPLES * [1, 1, 1, 0, 0, 0]], "reads only zeros"),
         (HEADER, [TIME_S, SAMPLES * [G, G, G, 1, 1, 1]], "--acc-unit m/s2"),
