@@ -43,4 +43,7 @@ def main() -> None:
     try:
         app(prog_name="har-stream")
     except (HarStreamError, OSError) as error:
-        sys.exit(f"har-stream: {error}")
+        from har_stream.report.text import show
+
+        show(f"har-stream: {error}".split("\n"), sys.stderr)
+        sys.exit(1)

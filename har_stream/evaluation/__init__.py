@@ -1,0 +1,1 @@
+"""Scores by held-out person."""

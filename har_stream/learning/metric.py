@@ -1,0 +1,130 @@
+"""Learning the metric: a ridge regression of class indicators on kernel values against the landmarks.
+
+It is done twice. The first fit shows which directions of the rows the scores depend on (the mean outer
+product of their gradients), and the second works in those directions alone. That drops the features that
+only tell people apart, and makes the kernel cheap: 48 dimensions in place of hundreds.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from har_stream.lanes import padded
+from har_stream.learning.search import (
+    PANEL,
+    Metric,
+    Neighbours,
+    as_matrix,
+    as_panels,
+    gaussian_kernel,
+    score,
+)
+from har_stream.records import Doubles, Floats, Ints
+
+_BLOCK_ROWS = 4096
+_GRADIENT_ROWS = 1024
+_FIRST_FIT_LANDMARKS = 768
+FEW_EXAMPLES = 20
+"""A class with fewer rows than this weighs as if it had this many."""
+
+
+class Fit(NamedTuple):
+    """How a metric is fitted."""
+
+    width: float = 0.3
+    """The kernel's gamma, times the summed variance of the projected rows."""
+    ridge: float = 0.03
+    dimensions: int = 48
+    focus: float = 0.5
+    """The power of the gradients' outer product. At 0 all directions count alike."""
+
+
+def fit_metric(rows: Floats, targets: Floats, weights: Floats, landmarks: Ints, fit: Fit) -> Metric:
+    """Fit `targets` (n, classes) from `rows` (n, d), which are centred and scaled. `landmarks` index rows."""
+    few = landmarks[:: -(-len(landmarks) // _FIRST_FIT_LANDMARKS)]
+    first = rows * _scale_for(rows, fit.width)
+    coefficients, _ = _regress(first, targets, weights, few, fit.ridge)
+    spreads, directions = np.linalg.eigh(_gradient_products(first, first[few], coefficients))
+    spreads = np.maximum(spreads, 0) + 1e-4 * spreads.mean() + 1e-30
+    basis = (directions * (spreads / spreads[-1]) ** (fit.focus / 2))[:, ::-1][:, : fit.dimensions].astype(
+        "f4"
+    )
+
+    projected = rows @ basis
+    scale = _scale_for(projected, fit.width)
+    projected *= scale
+    coefficients, offsets = _regress(projected, targets, weights, landmarks, fit.ridge)
+    panels = as_panels(projected[landmarks])
+    return Metric(as_matrix(basis.T * scale), panels, as_matrix(coefficients.T, len(panels) * PANEL), offsets)
+
+
+def fit_classes(rows: Floats, labels: Ints, landmarks: Ints, fit: Fit, balance: float = 0.0) -> Metric:
+    """A metric for class numbers. With `balance` 0 every row weighs the same; with 1, every class."""
+    counts = np.bincount(labels)
+    weights = (np.maximum(counts, FEW_EXAMPLES) ** (1 - balance) / np.maximum(counts, 1))[labels]
+    targets = np.eye(len(counts), dtype=np.float32)[labels]
+    return fit_metric(rows, targets, (weights / weights.mean()).astype(np.float32), landmarks, fit)
+
+
+def apply_metric(metric: Metric, rows: Floats) -> Floats:
+    """Scores for rows of the width that the metric was fitted on."""
+    return score(np.pad(rows, ((0, 0), (0, padded(rows.shape[1]) - rows.shape[1]))), *metric)
+
+
+def neighbours_among(scores: Floats, labels: Ints, k: int | None, sharpness: float) -> Neighbours:
+    """Rows that vote from their place in the metric. `k` defaults to the number of classes.
+
+    A ballot is the row's label, tempered by what the metric makes of the row, so that one mislabelled row
+    cannot decide a vote between two. No more neighbours are heard than the nearest one's class has rows.
+    """
+    classes = scores.shape[1]
+    logits = sharpness * scores + np.eye(classes, dtype=np.float32)[labels]
+    ballots = np.exp(logits - logits.max(axis=1, keepdims=True))
+    ballots /= ballots.sum(axis=1, keepdims=True)
+    k = min(k or classes, len(labels))
+    return Neighbours(as_panels(scores), ballots, np.minimum(np.bincount(labels)[labels], k), k)
+
+
+def _scale_for(rows: Floats, width: float) -> np.float32:
+    """The factor after which the unit kernel has the wanted width."""
+    variance = np.einsum("ij,ij->i", rows, rows).mean(dtype=np.float64)
+    return np.float32(np.sqrt(width / variance) if variance > 1e-20 else 0)
+
+
+def _kernel_blocks(rows: Floats, landmarks: Floats) -> Iterator[tuple[slice, Floats]]:
+    panels = as_panels(landmarks)
+    for start in range(0, len(rows), _BLOCK_ROWS):
+        block = slice(start, start + _BLOCK_ROWS)
+        yield block, gaussian_kernel(rows[block], panels)[:, : len(landmarks)]
+
+
+def _regress(
+    rows: Floats, targets: Floats, weights: Floats, landmarks: Ints, ridge: float
+) -> tuple[Floats, Floats]:
+    """Weighted kernel ridge regression with an intercept: coefficients (landmarks, classes) and offsets."""
+    among = np.vstack([values for _, values in _kernel_blocks(rows[landmarks], rows[landmarks])]).astype("f8")
+    centre, target_mean = among.mean(axis=0), np.average(targets, axis=0, weights=weights)
+    gram = ridge * (among + 0.01 * np.eye(len(among)))
+    moments, sums = np.zeros((len(among), targets.shape[1])), np.zeros(len(among))
+    for block, values in _kernel_blocks(rows, rows[landmarks]):
+        root = np.sqrt(weights[block])[:, None]
+        centred = (values - centre) * root
+        gram += centred.T @ centred
+        moments += centred.T @ ((targets[block] - target_mean) * root)
+        sums += centred.T @ root[:, 0]
+    weight = weights.sum(dtype=np.float64)
+    coefficients = np.linalg.solve(gram - np.outer(sums, sums) / weight, moments)
+    offsets = target_mean - (centre + sums / weight) @ coefficients
+    return coefficients.astype(np.float32), offsets.astype(np.float32)
+
+
+def _gradient_products(rows: Floats, landmarks: Floats, coefficients: Floats) -> Doubles:
+    rows = np.ascontiguousarray(rows[:: -(-len(rows) // _GRADIENT_ROWS)])
+    _, values = next(_kernel_blocks(rows, landmarks))
+    products = np.zeros((rows.shape[1], rows.shape[1]))
+    for column in coefficients.T:
+        pulls = values * column
+        gradients = pulls @ landmarks - pulls.sum(axis=1, keepdims=True) * rows
+        products += gradients.T @ gradients
+    return products

@@ -1,0 +1,112 @@
+"""A forward filter over the evidence of successive windows.
+
+Its prior says only what a body can do, and is the same for any data: activities last; those done on one's
+feet follow one another freely; a posture is entered and left by its transitions, where the model has them.
+No change is impossible, so the filter recovers from any start. `unknown` is one more state.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from har_stream.constants import HOP_SAMPLES, RATE_HZ, STILL, TRANSITIONS, UNKNOWN
+from har_stream.jit import kernel
+from har_stream.records import Doubles, Floats, Ints
+from har_stream.signal.frame import GRAVITY_G, MOTION_G, REST_G
+
+_STAY, _STAY_IN_TRANSITION, _FINISH_TRANSITION, _POSSIBLE, _IMPOSSIBLE = 0.9, 0.6, 0.4, 0.03, 0.002
+_SCORE_WEIGHT, _VOTE_WEIGHT, _CALIBRATION = 4.0, 0.5, 1.0
+_STRANGE = 12.0
+_MIN_GRAVITY_G = 0.4
+
+
+class Rules(NamedTuple):
+    answers: tuple[str, ...]
+    """The activities, then `unknown`, then `still`."""
+    changes: Doubles
+    """The chance of each state (row) leading to each state (column) a hop later."""
+    without_upright: Ints
+    """What each state is called while upright is not known."""
+
+
+def rules_for(activities: Sequence[str], resting: Sequence[str]) -> Rules:
+    states = (*activities, UNKNOWN)
+    transitions = {name: ends for name, ends in TRANSITIONS.items() if name in activities}
+    off_feet = {posture for ends in transitions.values() for posture in ends} - {"standing"}
+
+    def chance(before: str, after: str) -> float:
+        if before == after:
+            return _STAY_IN_TRANSITION if before in transitions else _STAY
+        if before in transitions:
+            return _FINISH_TRANSITION if after == transitions[before][1] else _IMPOSSIBLE
+        if after in transitions:
+            return _POSSIBLE if before == transitions[after][0] else _IMPOSSIBLE
+        return _IMPOSSIBLE if off_feet & {before, after} else _POSSIBLE
+
+    changes = np.array([[chance(before, after) for after in states] for before in states])
+    answers = (*states, STILL)
+    renamed = [STILL if state in resting else UNKNOWN if state in transitions else state for state in states]
+    return Rules(
+        answers, changes / changes.sum(axis=1, keepdims=True), np.array([answers.index(n) for n in renamed])
+    )
+
+
+@kernel
+def smooth(
+    scores: Floats,
+    votes: Doubles,
+    strangeness: Floats,
+    glimpses: Floats,
+    uprights: Floats,
+    changes: Doubles,
+    without_upright: Ints,
+    belief: Doubles,
+    origin_s: float,
+    window: int,
+) -> Doubles:
+    """Advance `belief` over consecutive windows, the first being number `window` of a run begun at `origin_s`.
+
+    Returns a row for each: start, end, answer and confidence. `belief` has two rows, one column wider than
+    the states: the filter's, all zero to begin afresh, and the calibrated chances of the latest answers.
+    """
+    states, classes = len(changes), scores.shape[1]
+    results, chances = np.empty((len(scores), 4)), np.empty(states)
+    for w in range(len(scores)):
+        top = -math.inf
+        for state in range(classes):
+            chances[state] = _SCORE_WEIGHT * scores[w, state] + _VOTE_WEIGHT * math.log(
+                votes[w, state] + 0.01
+            )
+            top = max(top, chances[state])
+        odd = strangeness[w] if glimpses[w, MOTION_G] > REST_G else 0.0
+        odd = odd if glimpses[w, GRAVITY_G] > _MIN_GRAVITY_G else math.inf
+        chances[classes] = top + min(max(5 * math.log(odd / _STRANGE + 1e-9), -12.0), 12.0)
+
+        summed = 0.0
+        for state in range(states):
+            prior = 1e-12
+            for before in range(states):
+                prior += belief[0, before] * changes[before, state]
+            chances[state] = prior * math.exp(chances[state] - top)
+            summed += chances[state]
+        known = uprights[w, 0] != 0 or uprights[w, 1] != 0 or uprights[w, 2] != 0
+        for answer in range(states + 1):
+            belief[1, answer] = 0
+        calibrated = 0.0
+        for state in range(states):
+            belief[0, state] = chances[state] / summed
+            share = belief[0, state] ** _CALIBRATION
+            belief[1, state if known else without_upright[state]] += share
+            calibrated += share
+        best = 0
+        for answer in range(states + 1):
+            belief[1, answer] /= calibrated
+            best = answer if belief[1, answer] > belief[1, best] else best
+
+        for edge in range(2):
+            time_s = origin_s + (window + w + 2 * edge) * HOP_SAMPLES / RATE_HZ
+            results[w, edge] = np.rint(time_s * 1e6) / 1e6
+        results[w, 2], results[w, 3] = best, np.rint(belief[1, best] * 1e4) / 1e4
+    return results
