@@ -1,21 +1,21 @@
 """The work of `replay`, which `demo` shares. Import it inside a command: it loads the whole pipeline."""
 
 import sys
-import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from time import monotonic, sleep
 
 from har_stream.commands._batch import for_each, with_progress
 from har_stream.constants import RATE_HZ
 from har_stream.formats.recording import Recording
 from har_stream.models.storage import load_model
 from har_stream.pipeline.recognizer import Recognizer
-from har_stream.pipeline.upright import first_upright, parse_upright
 from har_stream.records import Run
 from har_stream.report.bouts import Bouts
 from har_stream.report.pages import Replayed, check_report_path, write_replay_report
 from har_stream.report.text import PredictionWriter, quality_lines, show
 from har_stream.report.trace import Trace
+from har_stream.signal.upright import first_upright, parse_upright
 
 _PACE_S = 0.04
 
@@ -39,8 +39,9 @@ def replay_recordings(
     replayed = []
 
     def replay_one(recording: Recording) -> None:
-        ahead = with_progress(recording.runs(), "Looking for walking")
-        direction = given or (None if as_live else first_upright(ahead))
+        direction = given
+        if not given and not as_live:
+            direction = first_upright(with_progress(recording.runs(), "Looking for walking"))
         recognizer = Recognizer(loaded, device=recording.name, upright=direction)
         trace, bouts, ended = Trace(), Bouts(), []
         runs = recording.runs() if sys.stdout.isatty() else with_progress(recording.runs(), "Replaying")
@@ -58,15 +59,16 @@ def replay_recordings(
         else:
             show([recording.name, *quality_lines(recording.quality)], sys.stderr)
         if report:
+            ended += bouts.finish()
             replayed.append(
-                Replayed(recording.name, recording.quality, trace, ended + bouts.finish(), bouts.totals())
+                Replayed(recording.name, recording.quality, trace, ended, bouts.totals(), recording.spans)
             )
 
     try:
         for_each(recordings, replay_one)
     finally:
         if report and replayed:
-            write_replay_report(report, replayed[0].name, loaded.name, replayed)
+            write_replay_report(report, loaded.name, replayed)
             show([f"Wrote {report}"], sys.stderr)
 
 
@@ -77,6 +79,6 @@ def paced(runs: Iterable[Run], speed: float) -> Iterator[Run]:
     for start_s, samples, after_gap in runs:
         for first in range(0, len(samples), size):
             piece = samples[first : first + size]
-            due_s = (due_s or time.monotonic()) + len(piece) / RATE_HZ / speed
-            time.sleep(max(due_s - time.monotonic(), 0))
+            due_s = (due_s or monotonic()) + len(piece) / RATE_HZ / speed
+            sleep(max(due_s - monotonic(), 0))
             yield Run(start_s + first / RATE_HZ, piece, after_gap and first == 0)

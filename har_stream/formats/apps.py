@@ -28,8 +28,8 @@ class Format(NamedTuple):
     """Where the files have no time column."""
     gyro_unit: str | None = None
     """Where the headers have none."""
-    linear_stem: str | None = None
-    """A sensor whose name does not say that gravity was taken out of it."""
+    linear_stems: str = "(?!)"
+    """A pattern for the sensors whose names do not say that gravity was taken out of them."""
     ios_sign: bool | None = False
     """None if it has to be inferred."""
     gravity_switch: str = "the accelerometer that includes gravity"
@@ -93,7 +93,7 @@ def _sensor_logger(sensors: list[Sensor], headers: set[str]) -> Format | None:
     return Format(
         "Sensor Logger",
         gyro_unit="rad/s",
-        linear_stem="accelerometer",
+        linear_stems="accelerometer(?!uncalibrated)|^acceleration$",
         ios_sign=ios_sign,
         gravity_switch="Accelerometer and Gravity (or Total Acceleration)",
         gyro_switch="Gyroscope",
@@ -125,7 +125,7 @@ def _physics_toolbox(sensors: list[Sensor], headers: set[str]) -> Format | None:
     return Format(
         "Physics Toolbox",
         gyro_unit="rad/s",
-        linear_stem="a",
+        linear_stems="^a$",
         gravity_switch="G-Force Meter",
         gyro_switch="Gyroscope",
     )

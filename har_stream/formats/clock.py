@@ -130,12 +130,11 @@ class Timeline:
 
     def _repair(self, block: Doubles) -> Doubles:
         block = block.compress(np.isfinite(block[0]), axis=1)
-        time_s = block[0]
-        alone = np.zeros(len(time_s), bool)
-        alone[1:-1] = (abs(time_s[1:-1] - time_s[:-2]) > _OUTLIER_S) & (
-            abs(time_s[2:] - time_s[:-2]) < _OUTLIER_S / 2
-        )
-        block = block.compress(~alone, axis=1)
+        if block.shape[1] > 2:
+            around_s = np.pad(block[0], 1, "reflect")
+            before_s, after_s = around_s[:-2], around_s[2:]
+            stray = (abs(block[0] - before_s) > _OUTLIER_S) & (abs(after_s - before_s) < _OUTLIER_S / 2)
+            block = block.compress(~stray, axis=1)
         time_s = block[0]
         if not len(time_s):
             return block

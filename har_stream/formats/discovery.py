@@ -3,6 +3,7 @@
 import logging
 import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -73,18 +74,6 @@ def _sensors(member: Member, columns: tuple[str, ...]) -> list[Sensor]:
     raise NoTable(f"{member.name} has no sensor with x, y and z in one unit. Its axes are {found}.")
 
 
-def _named_sensors(members: list[Member], columns: tuple[str, ...]) -> tuple[list[Sensor], list[InputError]]:
-    """The motion sensors in these files, and why any that look like tables gave none."""
-    sensors, problems = [], []
-    for member in members:
-        try:
-            sensors += [sensor for sensor in _sensors(member, columns) if sensor.quantity != "axis"]
-        except InputError as error:
-            if member.name.suffix.lower() in _TABLE_SUFFIXES:
-                problems.append(error)
-    return sensors, problems
-
-
 def _with_partners(member: Member, columns: tuple[str, ...]) -> list[Sensor]:
     """A file's sensors and, if one is missing, those of the files beside it that are named like it."""
     sensors = _sensors(member, columns)
@@ -94,29 +83,42 @@ def _with_partners(member: Member, columns: tuple[str, ...]) -> list[Sensor]:
     names = sorted(path.name for path in member.folder.iterdir() if path.name != member.name.name)
     partners = (member.beside(name) for name in names if _shared_name(PurePosixPath(name)).lower() == shared)
     others = [partner for partner in partners if partner and partner.name.suffix == member.name.suffix]
-    return sensors + _named_sensors(others, columns)[0]
+    for other in others:
+        with suppress(InputError):
+            sensors += _named(_sensors(other, columns))
+    return sensors
+
+
+def _named(sensors: list[Sensor]) -> list[Sensor]:
+    """Among several files, bare axes with no hint of their sensor may as well be a magnetometer's."""
+    return [sensor for sensor in sensors if sensor.quantity != "axis"]
 
 
 def _group(path: Path, members: list[Member], columns: tuple[str, ...]) -> list[list[Sensor]]:
     """A file with both sensors is a recording; so are the files of a folder that are named alike."""
     folders: dict[PurePosixPath, dict[str, list[Sensor]]] = {}
-    problems = []
+    problems: dict[PurePosixPath, InputError] = {}
     for member in members:
-        sensors, failed = _named_sensors([member], columns)
-        problems += failed
-        if sensors:
-            key = f"/{member.name.name}" if _is_complete(sensors) else _shared_name(member.name).lower()
-            folders.setdefault(member.name.parent, {}).setdefault(key, []).extend(sensors)
+        try:
+            if sensors := _named(_sensors(member, columns)):
+                key = f"/{member.name.name}" if _is_complete(sensors) else _shared_name(member.name).lower()
+                folders.setdefault(member.name.parent, {}).setdefault(key, []).extend(sensors)
+        except InputError as error:
+            if member.name.suffix.lower() in _TABLE_SUFFIXES:
+                problems[member.name] = error
     groups = []
     for folder in folders.values():
         whole = [sensors for sensors in folder.values() if _is_complete(sensors)]
         partial = [sensors for sensors in folder.values() if not _is_complete(sensors)]
         pair = [sensor for sensors in partial for sensor in sensors]
         groups += [pair] if not whole and len(partial) == 2 and _is_complete(pair) else whole + partial
-    unreadable = [problem for problem in problems if not isinstance(problem, NoTable)]
     if not groups:
-        reason = next(iter(unreadable + problems), "Expected CSV files whose headers name x, y and z axes.")
+        telling_first = sorted(problems.values(), key=lambda problem: isinstance(problem, NoTable))
+        reason = next(iter(telling_first), "Expected CSV files whose headers name x, y and z axes.")
         raise InputError(f"{path} holds no accelerometer or gyroscope table. {reason}")
-    for problem in unreadable:
-        log.warning("Left out: %s", problem)
+    # An app's export holds other sensors' tables as a matter of course; a folder of recordings does not.
+    of_recordings = {name for name, folder in folders.items() if all(key.startswith("/") for key in folder)}
+    for name, problem in problems.items():
+        if name.parent in of_recordings or not isinstance(problem, NoTable):
+            log.warning("Left out: %s", repr(str(problem))[1:-1])
     return groups

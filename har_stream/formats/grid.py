@@ -10,11 +10,11 @@ from har_stream.errors import InputError
 from har_stream.formats.plan import Plan
 from har_stream.formats.quality import Quality
 from har_stream.formats.readings import Readings, Role, Tally
-from har_stream.formats.units import check_gravity
+from har_stream.formats.units import MAX_GYRO_RAD_S, check_gravity
 from har_stream.records import Run
 from har_stream.signal.resample import Resampler, check_rate
 
-_GRAVITY_CHECK_SAMPLES = 60 * RATE_HZ
+_CHECKED_SAMPLES = 60 * RATE_HZ
 _LOW_RATE_HZ = 19.0
 _SENSORS: dict[Role, str] = {"acc": "accelerometer", "gyro": "gyroscope"}
 
@@ -30,11 +30,8 @@ class Grid:
         if add_gravity and self.acc_resampler is self.resampler:
             self.acc_resampler = Resampler(max_late_s=math.inf)
         for run in self._runs(blocks, add_gravity):
-            if len(run.samples) >= _GRAVITY_CHECK_SAMPLES:
-                try:
-                    check_gravity(run.samples[::5, :3], RATE_HZ / 5)
-                except InputError as error:
-                    raise InputError(f"From {run.start_s:.0f} s on: {error}") from error
+            if len(run.samples) >= _CHECKED_SAMPLES:
+                _check_units(run)
             start_s = run.start_s if run.after_gap else self.stretches.pop()[0]
             self.stretches.append((start_s, run.start_s + len(run.samples) / RATE_HZ))
             yield run
@@ -57,6 +54,20 @@ class Grid:
         for start_s, samples, _ in runs:
             time_s = start_s + np.arange(len(samples)) / RATE_HZ
             yield from self.resampler.push_acc(time_s, samples[:, :3] + samples[:, 3:])
+
+
+def _check_units(run: Run) -> None:
+    """The units were settled on the first rows; check that they still hold."""
+    some = run.samples[::5]
+    try:
+        check_gravity(some[:, :3], RATE_HZ / 5)
+    except InputError as error:
+        raise InputError(f"From {run.start_s:.0f} s on: {error}") from error
+    if np.mean(np.abs(some[:, 3:]) > 2 * MAX_GYRO_RAD_S) > 0.002:
+        raise InputError(
+            f"From {run.start_s:.0f} s on, the gyroscope reaches {np.abs(some[:, 3:]).max():.0f} rad/s, "
+            "which no wearable does. Pass --gyro-unit with the right unit, such as deg/s."
+        )
 
 
 def assess(format_name: str, plan: Plan, tally: Tally, grid: Grid) -> Quality:

@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
@@ -14,7 +13,7 @@ from har_stream.formats.archive import Member
 from har_stream.formats.headers import squeezed
 from har_stream.formats.quality import EPOCH_S
 from har_stream.formats.units import TIME_UNITS, typical_step
-from har_stream.records import Doubles, Span
+from har_stream.records import Doubles, Span, activity_spelling
 from har_stream.signal.resample_kernels import GAP_S
 
 MAX_SPANS = 1_000_000
@@ -22,10 +21,9 @@ _ROLES = ("start|begin|from|onset", "end|stop|to$|offset", "label|activity|class
 
 
 def clean_label(label: str) -> str:
-    """One spelling for "Walking upstairs" and "walking_upstairs"."""
     if "\ufffd" in label:
         raise InputError(f"The label {label!r} is not UTF-8 text. Save the file as CSV in UTF-8.")
-    return "_".join(unicodedata.normalize("NFKC", label).lower().split())
+    return activity_spelling(label)
 
 
 class LabelColumn:

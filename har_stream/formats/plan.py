@@ -1,5 +1,6 @@
 """Deciding how to read a recording: which sensors, units and clock. Physics has the last word."""
 
+import re
 from itertools import islice
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from har_stream.records import Doubles
 from har_stream.signal.resample import check_rate
 
 _HEAD_BYTES = 1 << 18
+_BRISK_G = 0.12
+"""Only motion as strong as a walk may contradict a gyroscope's stated unit."""
 _ACCELERATIONS = ("acc", "linear", "axis")
 
 
@@ -49,7 +52,7 @@ class _Probe(NamedTuple):
 def make_plan(sensors: list[Sensor], form: Format, options: ReadOptions) -> Plan:
     """Raise InputError, saying what to switch on or pass, where a recording could only be misread."""
     sensors = [
-        sensor._replace(quantity="linear") if sensor.stem == form.linear_stem else sensor
+        sensor._replace(quantity="linear") if re.search(form.linear_stems, sensor.stem) else sensor
         for sensor in sensors
     ]
     probes = _probe(sensors, form, options)
@@ -146,7 +149,7 @@ def _preferred(probes: list[_Probe], what: str) -> list[_Probe]:
 
 
 def _is_raw(probe: _Probe) -> bool:
-    return probe.sensor.stem.endswith(("uncalibrated", "raw"))
+    return bool(re.search("uncalibrated|^raw|raw$", probe.sensor.stem))
 
 
 def _acceleration(
@@ -222,7 +225,7 @@ def _gyro_unit(inputs: list[Input], form: Format) -> str:
         if not (step_s := units.typical_step(acc.time_s[shared])):
             continue
         pair = acc.xyz.T[shared], gyro.xyz.T[gyro.time_s.searchsorted(acc.time_s[shared])], 1 / step_s
-        ratio, likely = units.turn_per_g(*pair), units.infer_gyro_unit(*pair)
+        ratio, likely = units.turn_per_g(*pair, _BRISK_G), units.infer_gyro_unit(*pair)
         if ratio is not None and not gyro.xyz.any():
             raise InputError(
                 f"The gyroscope ({sensor}) reads only zeros while the device moves. "
@@ -230,7 +233,11 @@ def _gyro_unit(inputs: list[Input], form: Format) -> str:
             )
         if stated is None and likely:
             return likely
-        if stated and ratio is not None and not 0.15 < ratio * units.gyro_scale(stated) < 30:
+        if (
+            stated
+            and ratio is not None
+            and (ratio * units.gyro_scale(stated) > 30 or likely not in (None, stated))
+        ):
             raise InputError(
                 f"The gyroscope ({sensor}) should be in {stated}, but beside the acceleration its values "
                 f"look like {likely or 'another unit'}. Pass --gyro-unit with the right one."

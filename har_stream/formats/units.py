@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from har_stream.constants import GRAVITY_M_S2, RATE_HZ
@@ -15,8 +16,9 @@ ACC_UNITS = {"g": 1.0, "m/s2": 1 / GRAVITY_M_S2, "mg": 1e-3}
 GYRO_UNITS = {"rad/s": 1.0, "deg/s": math.pi / 180}
 TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
-_MOVING_G = 0.06
-_MAX_GYRO_RAD_S = 40.0
+_MAX_MOTION_G = 3.6
+"""More than a limb keeps up. A walk's linear acceleration in m/s2, taken for g, goes beyond it."""
+MAX_GYRO_RAD_S = 40.0
 """The widest common range is 2,000 deg/s, or 35 rad/s."""
 
 
@@ -70,7 +72,9 @@ def holds_gravity(acc_g: Values, rate_hz: float = RATE_HZ) -> bool:
 
 def infer_acc_unit(acc: Values, rate_hz: float = RATE_HZ) -> str | None:
     """The unit in which `acc`, shape (n, 3), holds gravity; None if there is no such unit."""
-    return next((unit for unit, scale in ACC_UNITS.items() if holds_gravity(acc * scale, rate_hz)), None)
+    motion = np.median(_spread(_spells(acc, rate_hz)))
+    bearable = ((unit, scale) for unit, scale in ACC_UNITS.items() if motion * scale < _MAX_MOTION_G)
+    return next((unit for unit, scale in bearable if holds_gravity(acc * scale, rate_hz)), None)
 
 
 def check_gravity(acc_g: Values, rate_hz: float = RATE_HZ) -> None:
@@ -89,14 +93,17 @@ def check_gravity(acc_g: Values, rate_hz: float = RATE_HZ) -> None:
     )
 
 
-def turn_per_g(acc_g: Values, gyro: Values, rate_hz: float = RATE_HZ) -> float | None:
-    """How much `gyro` varies, in its own unit, for each g by which `acc_g` does; None if the device rests.
+def turn_per_g(acc_g: Values, gyro: Values, rate_hz: float = RATE_HZ, moving_g: float = 0.06) -> float | None:
+    """How much `gyro` varies, in its own unit, for each g by which `acc_g` does. On a body: 1 to 10 rad/s.
 
-    Both have shape (n, 3) and cover the same time. On a body this is 1 to 10 rad/s per g.
+    Both have shape (n, 3) and cover the same time. None unless `acc_g` varies by `moving_g` for six seconds
+    on end, or throughout: a knock on a table says nothing.
     """
     acc_spread, gyro_spread = _spread(_spells(acc_g, rate_hz)), _spread(_spells(gyro, rate_hz))
-    moving = acc_spread > _MOVING_G
-    return float(np.median(gyro_spread[moving] / acc_spread[moving])) if moving.any() else None
+    moving = acc_spread > moving_g
+    if not sliding_window_view(moving, min(3, len(moving))).all(axis=1).any():
+        return None
+    return float(np.median(gyro_spread[moving] / acc_spread[moving]))
 
 
 def infer_gyro_unit(acc_g: Values, gyro: Values, rate_hz: float = RATE_HZ) -> str | None:
@@ -108,9 +115,9 @@ def infer_gyro_unit(acc_g: Values, gyro: Values, rate_hz: float = RATE_HZ) -> st
     fastest = float(np.percentile(np.abs(gyro), 99))
     whole_numbers = bool((gyro == np.round(gyro)).all())
     if ratio is None:
-        offset = float(np.median(np.abs(gyro).max(axis=1)))
+        offset = float(np.abs(np.median(gyro, axis=0)).max())  # No resting sensor is off by 0.5 rad/s.
         return "deg/s" if 0.5 < offset < 20 and not whole_numbers else None
-    if 0.3 < ratio < 12 and fastest < _MAX_GYRO_RAD_S:
+    if 0.3 < ratio < 12 and fastest < MAX_GYRO_RAD_S:
         return "rad/s"
     if 25 < ratio < (400 if whole_numbers else 1200):
         return "deg/s"

@@ -1,11 +1,13 @@
 """The geometry of a replay report's charts. Each is drawn in a WIDTH by HEIGHT box, stretched to fit."""
 
 import math
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from har_stream.records import Span
 from har_stream.report.bouts import Bout, clock_text
 from har_stream.report.trace import BINS, Trace
 
@@ -64,13 +66,16 @@ def _band(x: np.ndarray, top: np.ndarray, bottom: np.ndarray) -> str:
     return f"M{' '.join(map(str, points.ravel().tolist()))}Z"
 
 
-def lane_path(bouts: list[Bout], activity: str, axis: TimeAxis) -> str:
-    """An SVG path with a bar for each of an activity's bouts. Bars that would touch are joined."""
-    bars: list[list[int]] = []
-    for bout in bouts:
-        if bout.activity == activity:
-            left, right = (round(WIDTH * axis.share(time_s)) for time_s in (bout.start_s, bout.end_s))
-            if not bars or left > bars[-1][1]:
-                bars.append([left, right])
-            bars[-1][1] = max(right, left + 1)
-    return "".join(f"M{left} 0H{right}V{HEIGHT}H{left}Z" for left, right in bars)
+def bar_paths(stretches: Iterable[Bout | Span], axis: TimeAxis) -> dict[str, str]:
+    """By activity, an SVG path with a bar for each stretch. Bars that would touch are joined."""
+    bars: dict[str, list[list[int]]] = {}
+    for stretch in stretches:
+        left, right = (round(WIDTH * axis.share(time_s)) for time_s in (stretch.start_s, stretch.end_s))
+        own = bars.setdefault(stretch.activity, [])
+        if not own or left > own[-1][1]:
+            own.append([left, right])
+        own[-1][1] = max(right, left + 1)
+    return {
+        name: "".join(f"M{left} 0H{right}V{HEIGHT}H{left}Z" for left, right in own)
+        for name, own in bars.items()
+    }

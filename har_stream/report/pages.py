@@ -5,12 +5,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import jinja2
-
 from har_stream.constants import STILL, TRANSITIONS, UNKNOWN
 from har_stream.errors import InputError
 from har_stream.files import write_atomically
 from har_stream.formats.quality import Quality
+from har_stream.records import Span
 from har_stream.report import charts
 from har_stream.report.bouts import Bout, Total, clock_text
 from har_stream.report.trace import Trace
@@ -40,6 +39,7 @@ class Replayed(NamedTuple):
     trace: Trace
     bouts: list[Bout]
     totals: list[Total]
+    labels: list[Span]
 
 
 def check_report_path(path: Path) -> None:
@@ -50,7 +50,8 @@ def check_report_path(path: Path) -> None:
         raise InputError(f"The report would replace {path}. Give it a name that ends in .html.")
 
 
-def write_replay_report(path: Path, title: str, model: str, recordings: list[Replayed]) -> None:
+def write_replay_report(path: Path, model: str, recordings: list[Replayed]) -> None:
+    title = recordings[0].name if len(recordings) == 1 else f"{len(recordings)} recordings"
     _write(path, "replay.html", title=title, model=model, recordings=recordings, listed=MAX_LISTED_BOUTS)
 
 
@@ -63,6 +64,8 @@ def _colour(activity: str) -> str:
 
 
 def _write(path: Path, template: str, **content: Any) -> None:
+    import jinja2  # Every replay imports this module, and few write a report.
+
     check_report_path(path)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),

@@ -86,6 +86,13 @@ def test_a_folder_holds_single_files_pairs_and_zips(tmp_path):
     assert [recording.quality.recorded_s for recording in recordings] == [10] * 4
 
 
+def test_a_table_left_out_of_a_folder_of_recordings_is_named(tmp_path, caplog):
+    exports.ours(tmp_path, TIME_S, SAMPLES)
+    save(tmp_path / "other.csv", table("a,b,c,d,e,f,g", [TIME_S, SAMPLES]))
+    assert len(open_recordings(tmp_path)) == 1
+    assert "other.csv has no header that names" in caplog.text
+
+
 def test_files_with_one_name_in_different_folders_stay_apart(tmp_path):
     for person in ("ann", "bob"):
         exports.ours(tmp_path / person, TIME_S, SAMPLES)

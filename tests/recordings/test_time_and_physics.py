@@ -129,6 +129,22 @@ def test_a_unit_that_changes_midway_is_refused(tmp_path):
     assert_refused(exports.ours(tmp_path, time_s, samples), r"From \d+ s on.*look like m/s2")
 
 
+def test_a_wrong_gyro_unit_is_caught_after_a_long_rest(tmp_path):
+    samples = np.vstack([RESTING, stroll(np.arange(9000) / 100) * [1, 1, 1, 150, 150, 150]])
+    assert_refused(exports.ours(tmp_path, np.arange(len(samples)) / 100, samples), "reaches 105 rad/s")
+
+
+@pytest.mark.parametrize("header", [HEADER, HEADER.replace("rad", "deg"), BARE])
+def test_a_knock_on_the_table_says_nothing_of_the_gyro_unit(header, tmp_path):
+    samples = RESTING[:3000].copy()
+    samples[1000:1050] += np.random.default_rng(1).normal(0, 0.5, (50, 6))
+    path = save(tmp_path / "a.csv", table(header, [np.arange(3000) / 100, samples]))
+    if header == BARE:
+        assert_refused(path, "values do not tell")
+    else:
+        assert read(path)[2].quality.recorded_s == 30
+
+
 def test_clipping_and_a_short_sensor_are_reported(tmp_path):
     quality = read(exports.ours(tmp_path, TIME_S, np.clip(SAMPLES * [1, 1, 1, 7, 1, 1], -4.36, 4.36)))[
         2
