@@ -73,7 +73,7 @@ class ReaderState(msgspec.Struct, frozen=True, array_like=True):
 
 
 class MessageReader:
-    """A message that jumps in time is held until the next ones show whether it is early, stray or a new start.
+    """A message that jumps in time is held until the next show whether it is early, stray or a new start.
 
     That delays no prediction: after a real gap or restart, none is due until a whole window has come.
     `platform` is used only for Sensor Logger messages that do not show their own sign.
@@ -168,7 +168,7 @@ class MessageReader:
             readings.append(acceleration)
         elif "accelerometer" in batch.streams and not self._phone.has_gravity:
             raise InputError(
-                "Sensor Logger sends acceleration without gravity. Switch on uncalibrated data in its settings."
+                "Sensor Logger sends acceleration without gravity. Switch on its uncalibrated data."
             )
         gyro = batch.streams.get("gyroscope", batch.streams.get("gyroscopeuncalibrated"))
         if gyro is not None:
@@ -191,7 +191,7 @@ class MessageReader:
         if not (phone.android or self._platform):
             raise InputError(
                 "Sensor Logger does not say whether this is an iPhone, whose acceleration has the opposite "
-                "sign. Switch on uncalibrated data in its settings, or pass --platform."
+                "sign. Switch on its uncalibrated data, or pass --platform."
             )
         sign = -1 if self._platform == "ios" and not phone.android else 1
         pull = np.column_stack([np.interp(rows[:, 0], gravity[:, 0], axis) for axis in gravity[:, 1:].T])

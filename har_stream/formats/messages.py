@@ -1,6 +1,6 @@
-"""Parsing one message: our JSON, Sensor Logger's or SensorSpot's.
+"""Parsing one message: a command, or samples in our JSON, Sensor Logger's or SensorSpot's.
 
-Errors never quote a payload, since Sensor Logger's may hold the wearer's location.
+Errors never quote samples, since Sensor Logger's may hold the wearer's location.
 """
 
 import struct
@@ -14,10 +14,11 @@ import numpy as np
 
 from har_stream.constants import GRAVITY_M_S2
 from har_stream.errors import InputError
-from har_stream.pipeline.device import Readings
+from har_stream.pipeline.device import Command, Readings
 from har_stream.records import Doubles
 
 MAX_MESSAGE_BYTES = 1 << 20
+MAX_COMMAND_BYTES = 1024
 
 _MAX_VALUE = 40.0
 """Beyond the widest common ranges, which are 32 g and 2,000 deg/s (35 rad/s)."""
@@ -89,6 +90,16 @@ class _Body(msgspec.Struct, gc=False, rename="camel"):
 
 _decode_body = msgspec.json.Decoder(_Body).decode
 _decode_vectors = msgspec.json.Decoder(list[_Vector]).decode
+
+
+def parse_command(payload: bytes) -> Command:
+    expected = 'Expected JSON such as {"command": "teach", "activity": "rowing", "seconds": 30}'
+    if len(payload) > MAX_COMMAND_BYTES:
+        raise InputError(f"A command has {len(payload)} bytes; the limit is {MAX_COMMAND_BYTES}.")
+    try:
+        return msgspec.json.decode(payload, type=Command, strict=False)
+    except (ValueError, msgspec.DecodeError) as error:
+        raise InputError(f"A command cannot be read: {error}. {expected}.") from error
 
 
 def parse_message(payload: bytes) -> Message:

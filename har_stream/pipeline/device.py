@@ -9,7 +9,9 @@ import numpy as np
 
 from har_stream.constants import RATE_HZ
 from har_stream.errors import InputError
-from har_stream.models.model import Lesson, Model, check_activity_name
+from har_stream.models.base import check_activity_name
+from har_stream.models.lesson import NO_UPRIGHT, Lesson, needs_upright
+from har_stream.models.model import Model
 from har_stream.models.storage import SHIPPED, load_model
 from har_stream.pipeline.recognizer import Recognizer
 from har_stream.records import Direction, Doubles, Run
@@ -79,7 +81,8 @@ class Device:
         self.recognizer = Recognizer(model, device=name, upright=upright)
         self.chosen: str | None = None
         """The model that a command chose, if any."""
-        self._inherited = len(self.recognizer.model.lessons)
+        self.base = self.recognizer.model
+        """The model without this device's lessons."""
         self._resampler = Resampler(MAX_LATE_S)
         self._teaching: _Teaching | None = None
         self._samples = 0
@@ -92,6 +95,13 @@ class Device:
             runs = self._resampler.push_acc(time_s, values)
         else:
             runs = self._resampler.push_gyro(time_s, values)
+        return self._noted(runs)
+
+    def flush(self) -> list[Run]:
+        """The samples that the resampler still holds, at the end of a source."""
+        return self._noted(self._resampler.flush())
+
+    def _noted(self, runs: list[Run]) -> list[Run]:
         for run in runs:
             self._samples += len(run.samples)
             if self._teaching:
@@ -109,7 +119,7 @@ class Device:
     @property
     def lessons(self) -> tuple[Lesson, ...]:
         """What this device has been taught."""
-        return self.recognizer.model.lessons[self._inherited :]
+        return self.recognizer.model.lessons[len(self.base.lessons) :]
 
     @property
     def teaching(self) -> str | None:
@@ -120,6 +130,17 @@ class Device:
     def lesson_left_s(self) -> float:
         teaching = self._teaching
         return (teaching.wanted_bytes - len(teaching.samples)) / _SAMPLE_BYTES / RATE_HZ if teaching else 0.0
+
+    @property
+    def lesson_ended(self) -> bool:
+        return self._teaching is not None and (self._teaching.broken or not self.lesson_left_s)
+
+    def choose(self, name: str, base: Model) -> Model:
+        """Change to another model, with this device's lessons."""
+        lessons = self.lessons
+        self.recognizer.model = base.taught(*lessons) if lessons else base
+        self.chosen, self.base = name, base
+        return self.recognizer.model
 
     def apply(self, command: Command, models: Mapping[str, Model] | None = None) -> Outcome:
         """Carry out a command, or raise InputError. `models` are those on offer; by default, the shipped."""
@@ -141,12 +162,17 @@ class Device:
                     f"Forgot the lesson in {self.lessons[-1].activity}.", self.recognizer.model.undone
                 )
             case "model":
-                return self._choose(command.model, models)
+                if (name := command.model) not in (models or SHIPPED):
+                    raise InputError(
+                        f"No such model is on offer. Choose one of {', '.join(models or SHIPPED)}."
+                    )
+                base = models[name] if models else load_model(name)
+                return Outcome(f"The model is {name}.", lambda: self.choose(name, base))
 
     def finished_lesson(self) -> Outcome | None:
         """The lesson, once, when it is complete. Call it after the recognizer has had the latest runs."""
         teaching = self._teaching
-        if not teaching or not (teaching.broken or len(teaching.samples) == teaching.wanted_bytes):
+        if not teaching or not self.lesson_ended:
             return None
         self._teaching = None
         if teaching.broken:
@@ -155,6 +181,8 @@ class Device:
             )
         samples = np.frombuffer(teaching.samples, np.float32).reshape(-1, 6)
         lesson, model = self.recognizer.lesson(teaching.activity, samples), self.recognizer.model
+        if self.recognizer.upright is None:
+            self.recognizer.upright = lesson.upright
         words = f"Learnt {teaching.activity} from {len(samples) / RATE_HZ:g} s."
         return Outcome(words, lambda: model.taught(lesson))
 
@@ -173,20 +201,11 @@ class Device:
             raise InputError(f"A lesson in {self.teaching} is under way. Wait for it, or cancel it.")
         if not MIN_LESSON_S <= seconds <= MAX_LESSON_S:
             raise InputError(f"A lesson takes {MIN_LESSON_S:g} to {MAX_LESSON_S:g} s, not {seconds:g}.")
+        tilt_unknown = self.recognizer.upright is None and activity != "standing"
+        if tilt_unknown and needs_upright(activity, self.base.frame):
+            raise InputError(f"The activity {activity} {NO_UPRIGHT}")
         self._teaching = _Teaching(activity, round(seconds * RATE_HZ) * _SAMPLE_BYTES, bytearray())
         return Outcome(f"Learning {activity} from the next {seconds:g} s.")
-
-    def _choose(self, name: str, models: Mapping[str, Model] | None) -> Outcome:
-        if name not in (models or SHIPPED):
-            raise InputError(f"No such model is on offer. Choose one of {', '.join(models or SHIPPED)}.")
-        base, lessons = models[name] if models else load_model(name), self.lessons
-
-        def build() -> Model:
-            model = base.taught(*lessons) if lessons else base
-            self.chosen, self._inherited = name, len(base.lessons)
-            return model
-
-        return Outcome(f"The model is {name}.", build)
 
 
 def _collect(teaching: _Teaching, run: Run) -> None:

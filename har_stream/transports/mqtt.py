@@ -190,13 +190,13 @@ class Link:
             hint = f"the broker answered '{code}'. Check the user name, and {PASSWORD_VARIABLE} or its file"
             self._failed(hint, lasting=code != "Server unavailable")
             return
-        _log.info("Connected to %s", self._endpoint)
         self._accepted_once, self._failure, self._retry_s = True, None, 0.0
         if self._topics:
             client.subscribe([(topic, 1) for topic in self._topics])
 
     def _on_subscribe(self, _client: Any, _data: None, _mid: int, codes: list[ReasonCode], _: Any) -> None:
         self._subscribed = True
+        _log.info("Ready on %s", self._endpoint)
         if refused := [topic for topic, code in zip(self._topics, codes, strict=False) if code.is_failure]:
             _log.warning("The broker does not let this user read %s.", ", ".join(refused))
         if self._status_topic:
@@ -204,7 +204,8 @@ class Link:
 
     def _on_message(self, _client: Any, _data: None, message: paho.MQTTMessage) -> None:
         with suppress(UnicodeDecodeError):
-            self._batch.append(Received(message.topic, message.payload, message.retain, not self._subscribed))
+            payload = bytes(message.payload)
+            self._batch.append(Received(message.topic, payload, message.retain, not self._subscribed))
 
     def _on_publish(self, *_: Any) -> None:
         self.unsent -= 1

@@ -26,6 +26,6 @@ def check_device_id(device: str) -> str:
         or {*device} & {*RESERVED_IN_IDS}
     ):
         raise InputError(
-            f"A device id has 1 to {MAX_DEVICE_ID_LENGTH} printable characters, none of them in {RESERVED_IN_IDS}"
+            f"A device id has 1 to {MAX_DEVICE_ID_LENGTH} printable characters and none of {RESERVED_IN_IDS}"
         )
     return device

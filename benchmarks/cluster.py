@@ -1,0 +1,48 @@
+"""How many devices one and two workers hold on NATS, and what a device costs the workers and the server.
+
+    python -m benchmarks.cluster [DATA_FOLDER] [WORKERS]
+
+The first worker has one core. The server, the simulated devices and a second worker share the other.
+"""
+
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import psutil
+
+from benchmarks.fleet import ONE_THREAD, data_folder, on_core
+from benchmarks.fleet_load import Trial, capacity, real_samples, run_trial
+from har_stream.records import Floats
+from tests.cluster.rig import PASSWORD, cluster, worker
+
+
+def trial(recordings: Sequence[Floats], workers: int, devices: int) -> Trial:
+    with tempfile.TemporaryDirectory() as scratch, on_core(1), ExitStack() as stack:
+        [node] = stack.enter_context(cluster(Path(scratch), 1))
+        pids = []
+        for index in range(workers):
+            process = worker(Path(scratch) / f"log{index}", [node], f"{index}/{workers}")
+            process.environment |= ONE_THREAD
+            with on_core(index):
+                pids.append(stack.enter_context(process).process.pid)
+        result = run_trial(node.port, pids, recordings, devices, login=("device", PASSWORD))
+        log, store = (
+            node.ask(lambda js, name=name: js.stream_info(name)).state for name in ("HAR_LOG", "KV_har")
+        )
+        server_s = sum(psutil.Process(node.process.pid).cpu_times()[:2]) / log.messages
+        print(
+            f"  server: {server_s * 1e6:.0f} µs and {log.bytes / log.messages:.0f} bytes of log a message, "
+            f"{store.bytes / store.messages:.0f} bytes a checkpoint; workers: {result.rss_bytes / 1e6:.0f} MB"
+        )
+        return result
+
+
+if __name__ == "__main__":
+    samples = real_samples(data_folder())
+    for count in map(int, sys.argv[2:] or [1, 2]):
+        print(f"Workers: {count}")
+        best = capacity(lambda devices, count=count: trial(samples, count, devices), 4000)
+        print(f"Devices held: {best.devices}, at {best.cpu_per_message_s * 1e6:.0f} µs of a worker a message")

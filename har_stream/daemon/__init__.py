@@ -1,0 +1,1 @@
+"""The daemon: many devices, whichever transport carries their messages."""

@@ -1,0 +1,182 @@
+"""The daemon as one of several workers on NATS JetStream.
+
+A worker recovers from every fault as from a crash: it drops what it holds, and reads the log again from the
+checkpoints. That gives the same answers under the same ids, and the outlet drops the repeats.
+"""
+
+import asyncio
+import logging
+import random
+import ssl
+import time
+from collections import deque
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from threading import Event
+
+from nats.aio.client import Client
+
+from har_stream.daemon.fleet import MAX_WAITING_BYTES, Fleet
+from har_stream.daemon.outbox import Outbox
+from har_stream.daemon.records import Incoming, Settings
+from har_stream.errors import InputError, TransportError
+from har_stream.transports.endpoint import Endpoint
+from har_stream.transports.nats_log import FAULTS, Checkpoints, LogFault, Partition
+from har_stream.transports.nats_outlet import Answer, Outlet
+from har_stream.transports.nats_setup import Layout, connect, prepare
+from har_stream.transports.topics import MAX_DEVICE_ID_LENGTH
+
+CHECKPOINT_INTERVAL_S = 10.0
+_GATHER_S = 0.01
+_MAX_RETRY_S = 2.0
+
+_log = logging.getLogger(__name__)
+
+
+class Worker:
+    """Owns the partitions whose number leaves `index` when divided by `count`."""
+
+    def __init__(
+        self,
+        index: int,
+        count: int,
+        settings: Settings,
+        outbox: Outbox,
+        pressed: deque[Incoming],
+        stop: Event,
+    ) -> None:
+        self._index, self._count = index, count
+        self._settings, self._outbox, self._pressed, self._stop = settings, outbox, pressed, stop
+        self._id = time.time_ns()
+        self._claimed: set[int] = set()
+
+    async def run(self, endpoints: Sequence[Endpoint]) -> None:
+        tally, retry_s, last_reason = self._outbox.tally, 0.0, None
+        while not self._stop.is_set():
+            try:
+                client = await connect(endpoints)
+                try:
+                    await self._work(client)
+                finally:
+                    with suppress(*FAULTS):
+                        await client.close()
+            except ssl.SSLError as error:
+                raise TransportError(f"TLS failed: {error}. For a private CA, pass --ca-file.") from error
+            except FAULTS as error:
+                reason = str(error) or "no answer"
+                if tally.connected or reason != last_reason:
+                    _log.warning("NATS is not available (%s). Retrying.", reason)
+                retry_s = 0.1 if tally.connected else min(2 * retry_s + 0.1, _MAX_RETRY_S)
+                tally.connected, last_reason = False, reason
+                await asyncio.sleep(retry_s * random.uniform(0.5, 1))
+
+    async def _work(self, client: Client) -> None:
+        layout = await prepare(client)
+        if self._count > layout.partitions:
+            raise InputError(
+                f"The server has {layout.partitions} partitions, too few for {self._count} workers."
+            )
+        arrived = asyncio.Event()
+        numbers = range(self._index, layout.partitions, self._count)
+        partitions = [Partition(client, layout, number, arrived) for number in numbers]
+        await asyncio.gather(*(partition.claim(self._id, self._claimed) for partition in partitions))
+        with closing(_Shift(client, layout, partitions, self._settings, self._outbox)) as shift:
+            await shift.outlet.open()
+            self._outbox.tally.connected = True
+            _log.info("Ready on partitions %s of %d", ", ".join(map(str, numbers)), layout.partitions)
+            while not self._stop.is_set():
+                if client.is_closed:
+                    raise LogFault("the connection was closed")
+                while self._pressed:
+                    button = self._pressed.popleft()
+                    await client.publish(f"har.{button.device}.command", button.payload)
+                await shift.advance(arrived)
+            await shift.finish()
+
+
+class _Shift:
+    """What a worker holds between two faults."""
+
+    def __init__(
+        self,
+        client: Client,
+        layout: Layout,
+        partitions: list[Partition],
+        settings: Settings,
+        outbox: Outbox,
+    ) -> None:
+        self._client, self._checkpoints = client, Checkpoints(layout)
+        self.outlet = Outlet(client, layout)
+        self._devices: dict[Partition, set[str]] = {partition: set() for partition in partitions}
+        self._turns = deque(partitions)
+        self._loaded: dict[str, bytes | None] = {}
+        self._fleet = Fleet(settings, outbox, self._loaded.get)
+        self._stepped_at = self._checkpoint_at = time.monotonic()
+
+    async def advance(self, arrived: asyncio.Event) -> None:
+        """Handle what has come, then checkpoint one partition if its turn has come."""
+        fleet = self._fleet
+        if fleet.waiting_bytes < MAX_WAITING_BYTES / 4:  # Otherwise the log holds the rest for us.
+            for partition in self._turns:
+                await partition.ask()
+        if not fleet.busy:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(arrived.wait(), 0.1)
+        await asyncio.sleep(_GATHER_S)
+        arrived.clear()
+        await self._step(await self._gather())
+        if time.monotonic() >= self._checkpoint_at:
+            self._checkpoint_at = time.monotonic() + CHECKPOINT_INTERVAL_S / len(self._turns)
+            self._turns.rotate()
+            await self._checkpoint(self._turns[0])
+
+    async def finish(self) -> None:
+        while self._fleet.busy:
+            await asyncio.sleep(_GATHER_S)
+            await self._step([])
+        for partition in self._turns:
+            await self._checkpoint(partition)
+
+    def close(self) -> None:
+        self._fleet.close()
+
+    async def _gather(self) -> list[Incoming]:
+        batch, names = [], set()
+        for partition, devices in self._devices.items():
+            for name, kind, payload, position in partition.take():
+                if payload:
+                    batch.append(Incoming(name, payload, kind == "command", position=position))
+                    if name not in self._fleet.members and len(name) <= MAX_DEVICE_ID_LENGTH:
+                        names.add(name)
+                        devices.add(name)
+        self._loaded.clear()
+        if names:
+            self._loaded.update(
+                zip(names, await asyncio.gather(*map(self._checkpoints.read, names)), strict=True)
+            )
+        return batch
+
+    async def _step(self, batch: list[Incoming]) -> None:
+        before, self._stepped_at = self._stepped_at, time.monotonic()
+        answers = []
+        for message in self._fleet.step(batch, self._stepped_at - before):
+            subject = message.topic.replace("/", ".")
+            if message.position:
+                answers.append(Answer(subject, message.payload, message.position))
+            else:
+                await self._client.publish(subject, message.payload)
+        await self.outlet.publish(answers)
+
+    async def _checkpoint(self, partition: Partition) -> None:
+        """In this order: the answers are stored, then the devices, and only then is the log acknowledged."""
+        members, devices = self._fleet.members, self._devices[partition]
+        await self.outlet.settle()
+        unsaved = self._fleet.unsaved(devices)
+        await asyncio.gather(*(self._checkpoints.write(member.name, member.stored()) for member in unsaved))
+        for member in unsaved:
+            member.mark_saved()
+        for name in devices - members.keys():
+            devices.remove(name)
+            self._checkpoints.forget(name)
+        if all(members[name].waiting is None for name in devices):
+            await partition.commit()
