@@ -1,0 +1,1 @@
+"""A session with a board or a few phones: recognition, the terminal display and recording."""
