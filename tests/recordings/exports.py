@@ -124,14 +124,14 @@ def iso_times(time_s):
 
 
 def metawear(folder, time_s, samples):
-    """The gyroscope starts later, and `elapsed` starts at zero in each file."""
-    for sensor, unit, xyz, first in (
-        ("Accelerometer_100.000Hz", "g", samples[:, :3], 0),
-        ("Gyroscope_200.000Hz", "deg/s", np.degrees(samples[:, 3:]), 4),
+    """The gyroscope starts 0.3 s earlier, as in real pairs, and `elapsed` starts at zero in each file."""
+    gyro = np.degrees(np.vstack([samples[30:0:-1, 3:], samples[:, 3:]]))
+    for sensor, unit, own_s, xyz in (
+        ("Accelerometer_100.000Hz", "g", time_s, samples[:, :3]),
+        ("Gyroscope_200.000Hz", "deg/s", np.concatenate([np.arange(-30, 0) / 100, time_s]), gyro),
     ):
         header = "epoch (ms),time (01:00),elapsed (s)," + ",".join(f"{axis}-axis ({unit})" for axis in "xyz")
-        own_s = time_s[first:]
-        columns = [np.round((EPOCH_S + own_s) * 1000), iso_times(own_s), own_s - own_s[0], xyz[first:]]
+        columns = [np.round((EPOCH_S + own_s) * 1000), iso_times(own_s), own_s - own_s[0], xyz]
         name = f"A_MetaWear_2025-06-15T16.06.40.000_C0FFEE000000_{sensor}_1.4.4.csv"
         save(folder / "walk" / name, table(header, columns, ["%d", "%s", *["%.3f"] * 4]))
     return folder / "walk"

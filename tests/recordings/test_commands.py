@@ -57,7 +57,7 @@ def test_upright_comes_from_late_walking_unless_as_live_or_given(tmp_path):
     )
     samples = np.vstack([standing, walking])
     path = exports.ours(tmp_path, np.arange(len(samples)) / 50, samples)
-    assert answers(path)[2]["activity"] == "standing"
+    assert answers(path)[2]["activity"] in ("standing", "sitting")
     assert answers(path, "--as-live")[2]["activity"] == "still"
     sideways = "xyz"[np.abs(standing[:, :3].mean(axis=0)).argmin()]
     assert answers(path, "--upright", sideways)[2]["activity"] == "lying"

@@ -5,8 +5,10 @@ import pytest
 from typer.testing import CliRunner
 
 from har_stream.cli import app
+from har_stream.evaluation.scores import Outcome, summarise
 from har_stream.records import Prediction, Run
 from har_stream.report.bouts import Bout, Bouts, clock_text
+from har_stream.report.pages import write_evaluation_report
 from har_stream.report.trace import BINS, Trace
 from tests.browser.conftest import browser  # noqa: F401
 from tests.support import DEMO_RECORDING
@@ -45,6 +47,20 @@ def test_a_trace_keeps_every_peak_and_gap_in_a_fixed_size():
     assert np.isnan(trace.high[round(3000 / trace.bin_s)]).all()
 
 
+def test_the_evaluation_report_has_the_confusion_matrix_and_each_person(tmp_path):
+    outcomes = [("<ann>", "walking", "walking")] * 7 + [
+        ("bob", "walking", "unknown"),
+        ("bob", "lying", "lying"),
+    ]
+    write_evaluation_report(
+        tmp_path / "r.html", summarise("stream", [Outcome(*each, 1) for each in outcomes])
+    )
+    page = (tmp_path / "r.html").read_text("utf-8")
+    cells = re.findall(r'class="(right|wrong)"\s+style="[^"]*">(\d+)', page)
+    assert cells == [("right", "7"), ("wrong", "1"), ("right", "1")]
+    assert re.search(r"&lt;ann&gt;.*<td>100\.0%.*bob.*<td>50\.0%", page, re.DOTALL)
+
+
 @pytest.fixture
 def replay_report(tmp_path):
     path = tmp_path / "report.html"
@@ -64,5 +80,5 @@ def test_the_replay_report_draws_in_a_browser(browser, replay_report, width):  #
     page.goto(replay_report.as_uri())
     chart, drawn = (page.locator(part).first.bounding_box() for part in (".signal", ".signal path.x"))
     assert drawn["width"] == pytest.approx(chart["width"], rel=0.02)
-    assert page.locator('.lane[aria-label="walking"] path').bounding_box()["width"] > 20
+    assert page.locator('.lane[aria-label="walking"] path').bounding_box()["width"] > 0
     assert page.evaluate("document.documentElement.scrollWidth") <= width

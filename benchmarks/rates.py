@@ -1,0 +1,59 @@
+"""What a low sample rate costs: stream accuracy on HAPT's training people, in three folds by person.
+
+    python -m benchmarks.rates [DATA_FOLDER]
+
+The recordings are sampled again at each rate with no filter, as a slow logger does, and put back on the grid
+by the resampler's own interpolation. The test people are not used, since this chooses the lowest rate.
+"""
+
+import argparse
+import os
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.formats import at_rate
+from har_stream.evaluation.experiment import HAPT_TEST_PEOPLE
+from har_stream.evaluation.protocols import score_stream
+from har_stream.evaluation.scores import summarise
+from har_stream.formats.recording import open_recordings
+from har_stream.models.takes import Take, whole_runs
+from har_stream.models.training import Training, held_out_models
+from har_stream.signal.resample_kernels import interpolate
+
+RATES_HZ = (100, 50, 30, 25, 20, 15, 12.5, 10, 8, 5)
+
+
+def recorded_at(take: Take, rate_hz: float) -> Take:
+    """This goes around `Resampler`, which would refuse the lowest rates."""
+    [run] = take.runs
+    samples = np.empty_like(run.samples)
+    interpolate(np.column_stack(at_rate(run.samples, rate_hz)), True, 0.0, 0, samples, 0)
+    return take._replace(runs=[run._replace(samples=samples)])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", nargs="?", type=Path, default=os.environ.get("HAR_STREAM_DATA", "data"))
+    takes = [
+        Take(each.name, each.person, each.source, whole_runs(each.runs()), each.spans)
+        for each in open_recordings(parser.parse_args().data / "hapt.zip")
+        if each.person not in HAPT_TEST_PEOPLE
+    ]
+    people = sorted({take.person for take in takes}, key=int)
+    folds = [people[first::3] for first in range(3)]
+    models = held_out_models(takes, folds, Training(), lambda: None)
+    model_of = {person: model for fold, model in zip(folds, models, strict=True) for person in fold}
+    print("Rate, Hz     All 12  Six basic")
+    for rate_hz in (None, *RATES_HZ):
+        changed = (recorded_at(take, rate_hz) if rate_hz else take for take in takes)
+        scores = summarise(
+            "", [each for take in changed for each in score_stream(model_of[take.person], take)[0]]
+        )
+        print(
+            f"{rate_hz or 'as recorded':<11} {scores.accuracy:7.1%} {scores.basic_accuracy:10.1%}", flush=True
+        )
+
+
+if __name__ == "__main__":
+    main()
