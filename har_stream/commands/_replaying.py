@@ -54,10 +54,13 @@ def replay_recordings(
                     ended += bouts.add(predictions)
         finally:
             writer.finish()
+        how = "as given" if given else "from the first walking"
+        upright_text = how if recognizer.upright else "not known, as there is no walking; see --upright"
+        facts = quality_lines(recording.quality, Model=loaded.name, Upright=upright_text)
         if output == "table":
-            show(["", *quality_lines(recording.quality)])
+            show(["", *facts])
         else:
-            show([recording.name, *quality_lines(recording.quality)], sys.stderr)
+            show([recording.name, *facts], sys.stderr)
         if report:
             ended += bouts.finish()
             replayed.append(

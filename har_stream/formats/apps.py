@@ -8,6 +8,7 @@ from har_stream.constants import HAPT_ACTIVITIES, RATE_HZ
 from har_stream.errors import InputError
 from har_stream.formats import cells
 from har_stream.formats.archive import Member
+from har_stream.formats.clock import Pauses
 from har_stream.formats.headers import squeezed
 from har_stream.formats.sensors import Sensor, file_stem
 from har_stream.records import Span
@@ -35,8 +36,7 @@ class Format(NamedTuple):
     gravity_switch: str = "the accelerometer that includes gravity"
     gyro_switch: str = "the gyroscope"
     switch_place: str = ""
-    pauses: tuple[tuple[float, float], ...] = ()
-    """From each first value on, the second is added to the time column."""
+    pauses: Pauses = ()
     spans: tuple[Span, ...] = ()
     label: str | None = None
     person: str | None = None
@@ -86,7 +86,7 @@ def _sensor_logger(sensors: list[Sensor], headers: set[str]) -> Format | None:
     if "secondselapsed" not in headers:
         return None
     rows = _side_table(sensors[0], "Metadata.csv", "platform")
-    settings = {key: value.lower() for key, value in rows[0].items()} if rows else {}
+    settings = {key: squeezed(value) for key, value in rows[0].items()} if rows else {}
     ios_sign = (
         settings["platform"] == "ios" and settings.get("standardisation") != "true" if settings else None
     )
@@ -143,7 +143,7 @@ def _phyphox(sensors: list[Sensor], headers: set[str]) -> Format | None:
     starts = [
         [cells.number(cell, "," in cell) for cell in (event["experimenttime"], event.get("systemtime", ""))]
         for event in events
-        if event.get("event", "").upper() == "START"
+        if squeezed(event.get("event", "")) == "start"
     ]
     pauses = [(at_s, wall_s - starts[0][1] - at_s) for at_s, wall_s in starts[1:]]
     if not all(paused_s > -1 for _, paused_s in pauses):

@@ -82,7 +82,7 @@ def list_members(path: Path) -> list[Member]:
 
 
 def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
+    return name == "__MACOSX" or (name.startswith(".") and name != ".")
 
 
 def _walk(folder: Path, top: PurePosixPath) -> Iterator[Member]:
@@ -98,21 +98,28 @@ def _unzip(path: Path, name: PurePosixPath) -> Iterator[Member]:
     with path.open("rb") as file:
         zipped = file.read(4) == b"PK\x03\x04"
     try:
-        root = zipfile.Path(path) if zipped else None
+        archive = zipfile.ZipFile(path) if zipped else None
     except _DAMAGE as error:
         raise InputError(f"{name} is a damaged or incomplete zip ({error}). Copy it again.") from error
-    if root is None or (root / "[Content_Types].xml").exists():
+    if archive is None or "[Content_Types].xml" in archive.namelist():
         yield Member(path, name)
         return
-    entries = root.root.infolist()
+    entries = archive.infolist()
     _check_expansion(name, path.stat().st_size, sum(entry.file_size for entry in entries))
+    if not all(map(_is_plain, entries)):
+        raise InputError(
+            f"{name} has a password, or unusual compression or paths. Unpack it and name the folder."
+        )
+    root = zipfile.Path(archive)
     for entry in entries:
-        if entry.flag_bits & 1 or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise InputError(
-                f"{name} has a password or an unusual compression. Unpack it and name the folder."
-            )
         if not entry.is_dir() and not any(map(_is_hidden, entry.filename.split("/"))):
             yield Member(root / entry.filename, name / entry.filename.lstrip("/"))
+
+
+def _is_plain(entry: zipfile.ZipInfo) -> bool:
+    """Other compressions expand without bound in one read, and older Pythons hang on a path with "//"."""
+    stored_or_deflated = entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+    return stored_or_deflated and not entry.flag_bits & 1 and "//" not in entry.filename
 
 
 def _check_expansion(name: PurePosixPath, packed_bytes: int, unpacked_bytes: int) -> None:

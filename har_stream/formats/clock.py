@@ -11,6 +11,9 @@ from har_stream.formats.quality import EPOCH_S
 from har_stream.formats.units import TIME_UNITS, infer_time_unit, typical_step
 from har_stream.records import Doubles
 
+Pauses = tuple[tuple[float, float], ...]
+"""Pairs of seconds: from the first on, the second is added to a time column that leaves pauses out."""
+
 JOIN_GAP_S = 10.0
 """The gap put where a clock was reset, and between the trials of one person."""
 _MAX_DISORDER_S = 5.0
@@ -75,8 +78,10 @@ def _usable_clocks(table: Table, head: dict[int, Doubles], unit: str | None) -> 
             problems.append(f"{name!r} rises by {step:g} a row, in a unit that cannot be told (--time-unit)")
         elif advancing < 0.4 and step_s > 0.4:
             problems.append(f"{name!r} is too coarse, with {1 / advancing:.0f} rows to each {step_s:.3g} s")
-        elif step_s * MAX_RATE_HZ < 0.5:
-            problems.append(f"{name!r} rises by only {step:.2g} {found} a row")
+        elif not 0.5 / MAX_RATE_HZ < step_s < 2:
+            problems.append(
+                f"{name!r} gives {1 / step_s:.3g} rows a second if it is in {found} (--time-unit)"
+            )
         else:
             scale_s = TIME_UNITS[found]
             kind = int(is_text) if np.median(times) * scale_s > EPOCH_S else 2
@@ -102,7 +107,7 @@ class Timeline:
     `offsets_s`, the shift after each reset, so that they stay aligned.
     """
 
-    def __init__(self, clock: Clock, pauses: list[tuple[float, float]], offsets_s: list[float]) -> None:
+    def __init__(self, clock: Clock, pauses: Pauses, offsets_s: list[float]) -> None:
         self._clock = clock
         self._pauses = np.array([(-np.inf, 0.0), *pauses]).T
         self._offsets_s = offsets_s
@@ -119,12 +124,11 @@ class Timeline:
         block[0] *= self._clock.scale_s
         if len(self._pauses[0]) > 1:
             block[0] += self._pauses[1][self._pauses[0].searchsorted(block[0], "right") - 1]
-        steps_s = np.diff(block[0], prepend=block[0, 0] if np.isnan(self._last_s) else self._last_s)
-        if np.isnan(self._last_s) or not (steps_s.min() >= 0 and np.isfinite(block[0, -1])):
-            block = self._repair(block)
-        else:
+        if np.diff(block[0], prepend=self._last_s).min() >= 0:  # False for NaN, so for the first block too.
             self._last_s = block[0, -1]
             block[0] += self._offsets_s[self._resets]
+        else:
+            block = self._repair(block)
         block[0] = self._clock.spread(block[0])
         return block
 

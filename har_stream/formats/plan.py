@@ -73,15 +73,10 @@ def make_plan(sensors: list[Sensor], form: Format, options: ReadOptions) -> Plan
 
     flipped, sign = _sign(probes, parts, acc_unit, form, options)
     roles: tuple[Role, ...] = ("acc", "gravity")
-    inputs = [
-        Input(
-            role,
-            part.sensor,
-            part.clock,
-            (-1 if flipped else 1) * units.acc_scale(options.acc_unit or part.sensor.unit or acc_unit),
-        )
-        for role, part in zip(roles, parts, strict=False)
-    ]
+    inputs = []
+    for role, part in zip(roles, parts, strict=False):
+        scale = units.acc_scale(options.acc_unit or part.sensor.unit or acc_unit)
+        inputs.append(Input(role, part.sensor, part.clock, -scale if flipped else scale))
     raw_gyro = Input("gyro", gyro.sensor, gyro.clock, 1.0)
     gyro_unit = options.gyro_unit or _gyro_unit([inputs[0], raw_gyro], form)
     return Plan(
@@ -131,7 +126,7 @@ def _probe(sensors: list[Sensor], form: Format, options: ReadOptions) -> list[_P
         for sensor in (sensor for sensor in sensors if sensor.table is table):
             xyz = np.column_stack([head[at] for at in sensor.positions])
             time_s = (np.arange(len(xyz)) if clock.position is None else head[clock.position]) * clock.scale_s
-            valid = (abs(xyz) < 1e12).all(axis=1) & np.isfinite(time_s)
+            valid = np.isfinite(xyz).all(axis=1) & np.isfinite(time_s)
             if step_s := units.typical_step(clock.spread(np.sort(time_s[valid]))):
                 probes.append(_Probe(sensor, clock, time_s[valid], xyz[valid], 1 / step_s))
     return probes

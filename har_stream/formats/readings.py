@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from har_stream.formats.clock import Clock, Timeline
+from har_stream.formats.clock import Clock, Pauses, Timeline
 from har_stream.formats.labels import LabelColumn
 from har_stream.formats.sensors import Sensor
 from har_stream.formats.table import TableReader
@@ -53,16 +53,16 @@ class Tally:
     labels: LabelColumn = field(default_factory=LabelColumn)
 
 
-def read(inputs: list[Input], pauses: tuple[tuple[float, float], ...], tally: Tally) -> Iterator[Readings]:
+def read(inputs: list[Input], pauses: Pauses, tally: Tally) -> Iterator[Readings]:
     """Blocks of readings from all inputs, by the time of their first."""
     by_table: dict[int, list[Input]] = {}
     for each in inputs:
         by_table.setdefault(id(each.sensor.table), []).append(each)
-    streams = [_read_table(shared, list(pauses), tally) for shared in by_table.values()]
+    streams = [_read_table(shared, pauses, tally) for shared in by_table.values()]
     return heapq.merge(*streams, key=lambda readings: readings.time_s[0])
 
 
-def _read_table(inputs: list[Input], pauses: list[tuple[float, float]], tally: Tally) -> Iterator[Readings]:
+def _read_table(inputs: list[Input], pauses: Pauses, tally: Tally) -> Iterator[Readings]:
     table, clock = inputs[0].sensor.table, inputs[0].clock
     times = [] if clock.position is None else [clock.position]
     axes = [at for each in inputs for at in each.sensor.positions]

@@ -16,6 +16,8 @@ from har_stream.records import Doubles
 
 BLOCK_BYTES = 1 << 20
 MAX_LABELS = 10_000
+_LARGEST = 1e20
+"""Beyond even a time in nanoseconds."""
 _SMALLEST_SPLIT_BYTES = 4096
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(?P<zone>Z|[-+]\d\d:?\d\d)?")
 
@@ -39,11 +41,13 @@ class TableReader:
         )
 
     def blocks(self, size: int = BLOCK_BYTES) -> Iterator[Doubles]:
-        """Arrays of shape (columns, rows), with NaN wherever a cell is empty or cannot be read."""
+        """Arrays of shape (columns, rows), with NaN wherever a cell is empty, absurd or unreadable."""
         for text in self._table.member.blocks(size, self._table.skip_bytes):
             if b"\xe2" in text:
                 text = text.replace("\u2212".encode(), b"-")
             if (block := self._parse(text)).size:
+                if not -_LARGEST < block.min() <= block.max() < _LARGEST:
+                    block[abs(block) >= _LARGEST] = np.nan
                 yield block
 
     def _is_label(self, at: int) -> bool:

@@ -101,6 +101,7 @@ def test_zips_are_refused_past_the_limits_or_without_motion(tmp_path, monkeypatc
     assert_refused(zipped(tmp_path / "a.zip", {"a.csv": "\n" * (300 << 20)}), "expands to over 200 times")
     assert_refused(zipped(tmp_path / "a.xlsx", {"[Content_Types].xml": "<a/>"}), "save it as CSV")
     assert_refused(zipped(tmp_path / "b.zip", {"a.txt": "hello"}), "no accelerometer or gyroscope table")
+    assert_refused(zipped(tmp_path / "d.zip", {"//a/b.csv": CLEAN}), "unusual compression or paths")
     assert_refused(tmp_path / "missing.zip", "does not exist")
     monkeypatch.setattr(archive, "MAX_FILES", 2)
     assert_refused(zipped(tmp_path / "c.zip", dict.fromkeys("abc", CLEAN)), "over 2 files")

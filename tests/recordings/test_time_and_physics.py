@@ -102,6 +102,7 @@ def test_sensors_on_alternate_rows(tmp_path):
         (BARE.removeprefix("time,"), [SAMPLES], "there is no time column.*--rate"),
         (BARE, [np.arange(1000), SAMPLES], "unit that cannot be told"),
         (BARE, [EPOCH_S + np.floor(TIME_S), SAMPLES], "too coarse"),
+        (HEADER, [TIME_S * 1000, SAMPLES], r"0.1 rows a second if it is in s \(--time-unit"),
         (BARE, [-TIME_S, SAMPLES], "does not increase"),
         (HEADER, [TIME_S[::20], SAMPLES[::20]], "gives 5 samples a second"),
         (HEADER, [TIME_S[:200], SAMPLES[:200]], "needs 2.56 s.*longest stretch is 2.00 s"),
