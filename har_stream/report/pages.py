@@ -1,34 +1,22 @@
 """The HTML reports. Each is one file that loads nothing and runs no script."""
 
-import zlib
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from har_stream.constants import STILL, TRANSITIONS, UNKNOWN
 from har_stream.errors import InputError
 from har_stream.files import write_atomically
 from har_stream.formats.quality import Quality
 from har_stream.records import Span
 from har_stream.report import charts
 from har_stream.report.bouts import Bout, Total, clock_text
+from har_stream.report.colours import colour
 from har_stream.report.trace import Trace
 
 if TYPE_CHECKING:
     from har_stream.evaluation.scores import Evaluation
 
 MAX_LISTED_BOUTS = 2000
-_COLOURS = {
-    "walking": "#2f9e63",
-    "walking_upstairs": "#e08a1e",
-    "walking_downstairs": "#17a2b0",
-    "jogging": "#d9483b",
-    "standing": "#3b78d8",
-    "sitting": "#8d62d6",
-    "lying": "#c9569b",
-    STILL: "#8593a3",
-    UNKNOWN: "#a8a29a",
-} | dict.fromkeys(TRANSITIONS, "#b39b2e")
 
 
 class Replayed(NamedTuple):
@@ -59,10 +47,6 @@ def write_evaluation_report(path: Path, evaluation: "Evaluation") -> None:
     _write(path, "evaluation.html", title="Evaluation", evaluation=evaluation)
 
 
-def _colour(activity: str) -> str:
-    return _COLOURS.get(activity) or f"hsl({zlib.crc32(activity.encode()) % 360} 55% 50%)"
-
-
 def _write(path: Path, template: str, **content: Any) -> None:
     import jinja2  # Every replay imports this module, and few write a report.
 
@@ -74,6 +58,6 @@ def _write(path: Path, template: str, **content: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"clock": clock_text, "colour": _colour, "percent": "{:.1%}".format}
+    environment.filters |= {"clock": clock_text, "colour": colour, "percent": "{:.1%}".format}
     page = environment.get_template(template).render(charts=charts, version=version("har-stream"), **content)
     write_atomically(path, page.encode(errors="replace"))
