@@ -38,6 +38,13 @@ class _Shape(NamedTuple):
     separator: str | None
     numeric: tuple[int, ...]
     """Which fields are numbers."""
+    width: int
+
+    def is_damaged(self, whole: "_Shape | None") -> bool:
+        """Whether this is `whole` with some numbers missing, as when a sensor prints "ovf" for a while."""
+        return bool(
+            whole and self._replace(numeric=whole.numeric) == whole and {*self.numeric} < {*whole.numeric}
+        )
 
 
 class RowFinder:
@@ -52,6 +59,7 @@ class RowFinder:
             raise InputError("--columns takes six or seven different column numbers, such as 1,2,3,5,6,7.")
         self._header: list[Column | None] = []
         self._parse: Callable[[str], Row] | None = None
+        self._shape: _Shape | None = None
         self._candidates: list[str] = []
         self._candidate_shape: _Shape | None = None
         self._named: dict[tuple[Quantity, int | None], tuple[Column, float]] = {}
@@ -99,14 +107,15 @@ class RowFinder:
         if len(shape.numeric) < 3:
             self._try_header(line)
             return []
+        if self._parse and shape.is_damaged(self._shape):
+            return []
         if shape != self._candidate_shape:
             self._candidate_shape, self._candidates = shape, []
         self._candidates = [*self._candidates[1 - AGREEING_LINES :], line]
         if len(self._candidates) < AGREEING_LINES:
             return []
         self._layout, fields = _locate(self._columns_of(shape))
-        width = max(len(_split(each, shape.prefix, shape.separator)) for each in self._candidates)
-        self._parse, self.problem = _parser(shape, fields, width), None
+        self._shape, self._parse, self.problem = shape, _parser(shape, fields), None
         return [self._parse(candidate) for candidate in self._candidates]
 
     def _try_header(self, line: str) -> None:
@@ -174,17 +183,16 @@ def _shape_of(line: str) -> _Shape:
     prefix = found[0] if (found := _PREFIX.match(line)) else ""
     shapes = []
     for separator in _SEPARATORS:
-        fields = enumerate(_split(line, prefix, separator))
-        shapes.append(
-            _Shape(prefix, separator, tuple(i for i, text in fields if _NUMBER.fullmatch(text.strip())))
-        )
+        fields = _split(line, prefix, separator)
+        numeric = tuple(index for index, text in enumerate(fields) if _NUMBER.fullmatch(text.strip()))
+        shapes.append(_Shape(prefix, separator, numeric, len(fields)))
     return max(shapes, key=lambda shape: len(shape.numeric))
 
 
-def _parser(shape: _Shape, fields: list[int], width: int) -> Callable[[str], Row]:
+def _parser(shape: _Shape, fields: list[int]) -> Callable[[str], Row]:
     """Two lines that ran together leave a last field that is no number, and so are refused."""
     prefix, separator, pick = shape.prefix, shape.separator, itemgetter(*fields)
-    return lambda line: [*map(float, pick(_split(line, prefix, separator, width - 1)))]
+    return lambda line: [*map(float, pick(_split(line, prefix, separator, shape.width - 1)))]
 
 
 @lru_cache(maxsize=256)

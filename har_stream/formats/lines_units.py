@@ -52,7 +52,7 @@ class LineCounter:
         return len(self._held) > 0
 
     def pause(self, duration_s: float) -> None:
-        self._next_s += duration_s
+        self._next_s += duration_s if self._next_s else 0  # The first row is at zero.
         self._count_start_s = None
         self._held = self._held[:0]
 
@@ -135,7 +135,7 @@ class UnitJudge:
 
     def _settle(self, rows: Doubles) -> _Basics | None:
         """The clock and the acceleration's unit, told or checked. None while more rows may help."""
-        if len(rows) < _JUDGE_TIME_ROWS:
+        if len(rows) < (2 if self._time_unit else _JUDGE_TIME_ROWS):
             return None
         times, acc = rows[:, 0], rows[:, 1:4]
         time_unit, step = self._time_unit or units.infer_time_unit(times), units.typical_step(times)

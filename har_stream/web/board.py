@@ -156,9 +156,11 @@ class Board:
             tracks
         )
 
-    def liveliest(self) -> str | None:
-        """The first device that is sending, or else the first."""
+    def chosen(self, name: str | None) -> str | None:
+        """That device if it is here, or else the first that is sending, or else the first."""
         with self._lock:
+            if name in self._tracks:
+                return name
             sending = (name for name, track in self._tracks.items() if not track.silent)
             return next(sending, next(iter(self._tracks), None))
 

@@ -98,7 +98,7 @@ class PhoneView(LiveView):
         super()._act(request)
 
     def _shown(self, request: Request) -> str | None:
-        return self._sender("page", request.phone.id).name if request.phone else request.device
+        return self._sender("page", request.phone.id).name if request.phone else super()._shown(request)
 
     def _sender(self, kind: str, identity: str | None) -> _Sender:
         if (kind, identity) not in self._senders:
@@ -111,11 +111,10 @@ class PhoneView(LiveView):
             log.info("%s has joined.", name)
         return self._senders[kind, identity]
 
-    def _take(self, sender: _Sender, message: Message, placement: str | None = None) -> None:
+    def _take(self, sender: _Sender, message: Message, placement: str | None = None) -> str | None:
         delivery = Delivery.of_message(sender.name, sender.reader, message)
         self._deliver(delivery._replace(model=placement))
-        if delivery.problem:
-            raise InputError(delivery.problem)
+        return delivery.problem
 
     async def _take_push(self, request: web.Request) -> web.Response:
         try:
@@ -130,8 +129,8 @@ class PhoneView(LiveView):
         if isinstance(message.content, LoggerBatch) and message.content.session != sender.session:
             sender.session, sender.messages = message.content.session, 0
         sender.messages += 1
-        self._take(sender, message)
-        return self.problem(sender.name) if sender.messages > _MESSAGES_BEFORE_BLAME else None
+        known = self.problem(sender.name) if sender.messages > _MESSAGES_BEFORE_BLAME else None
+        return self._take(sender, message) or known
 
     async def _send_code(self, _: web.Request) -> web.Response:
         picture = BytesIO()

@@ -17,6 +17,8 @@ from har_stream.web.server import MAX_MESSAGE_BYTES, Server, new_token, static_f
 
 LOOPBACK = "127.0.0.1"
 _REMEMBERED_PAGES = 256
+_FAREWELL_S = 0.4
+"""Long enough for each open page to ask once more, and learn that the run has ended."""
 
 Name = Annotated[str, msgspec.Meta(max_length=256)]
 
@@ -57,6 +59,7 @@ class Reply(msgspec.Struct, frozen=True):
     device_count: int
     prompt: str
     pairing: Pairing | None
+    ended: bool
 
 
 class LiveView(Board):
@@ -74,6 +77,7 @@ class LiveView(Board):
         self._port = port
         self._pairing: Pairing | None = None
         self._answered: dict[str, int] = {}
+        self._ended = False
         self._token = new_token()
         self._server = Server()
         self._server.route("GET", "/", static_file("index.html"), self._token)
@@ -92,6 +96,8 @@ class LiveView(Board):
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._ended = True
+        time.sleep(_FAREWELL_S if self._answered else 0)
         self._server.stop()
 
     def _listen(self) -> None:
@@ -102,8 +108,7 @@ class LiveView(Board):
             self._on_command(request.press.device, request.press.command)
 
     def _shown(self, request: Request) -> str | None:
-        """The device that the page asks for."""
-        return request.device
+        return self.chosen(request.device)
 
     def _answer(self, body: bytes | str) -> str:
         try:
@@ -116,9 +121,9 @@ class LiveView(Board):
         self._answered[request.page] = request.number
         if len(self._answered) > _REMEMBERED_PAGES:
             del self._answered[next(iter(self._answered))]
-        name = self._shown(request) or self.liveliest()
+        name = self._shown(request)
         device = self.page(name, request.seen) if name else None
-        reply = Reply(device, *self.listing(request.find), self.prompt(), self._pairing)
+        reply = Reply(device, *self.listing(request.find), self.prompt(), self._pairing, self._ended)
         return msgspec.json.encode(reply).decode()
 
     async def _exchange_by_post(self, request: web.Request) -> web.Response:

@@ -5,22 +5,24 @@ import { addRows } from "./signals.js";
 
 const MIN_TIMELINE_S = 60;
 const SHOWN_BARS = 6;
+// As in the report.
 const COLOURS = new Map(
   Object.entries({
-    walking: "#1b9a6c",
-    walking_upstairs: "#1590ab",
-    walking_downstairs: "#6f9422",
-    jogging: "#dd4f3b",
-    standing: "#3b74f0",
-    sitting: "#cf7d0c",
-    lying: "#8a5ce6",
-    still: "#7b8594",
-    unknown: "#565e6b",
+    walking: "#2f9e63",
+    walking_upstairs: "#e08a1e",
+    walking_downstairs: "#17a2b0",
+    jogging: "#d9483b",
+    standing: "#3b78d8",
+    sitting: "#8d62d6",
+    lying: "#c9569b",
+    still: "#8593a3",
+    unknown: "#a8a29a",
   }),
 );
-const TRANSITION_COLOUR = "#a58470";
+const TRANSITION_COLOUR = "#b39b2e";
 
 const words = (activity) => activity.replaceAll("_", " ");
+const isTeachable = (activity) => activity !== "still" && activity !== "unknown";
 const percent = (share) => `${Math.round(100 * share)}%`;
 
 function clock(seconds) {
@@ -34,7 +36,7 @@ function colour(activity) {
   if (!activity) return "transparent";
   if (activity.includes("_to_")) return TRANSITION_COLOUR;
   const hash = [...activity].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 997, 0);
-  return COLOURS.get(activity) ?? `hsl(${290 + (hash % 60)} 60% ${42 + (hash % 4) * 5}%)`;
+  return COLOURS.get(activity) ?? `hsl(${hash % 360} 65% 38%)`;
 }
 
 function paint(element, activity) {
@@ -84,7 +86,7 @@ export function drawDevice(device) {
   drawBars($("totals"), totals, totals[0]?.[1], clock);
   drawTimeline(device.timeline);
   addRows(device.rows, device.rows_restart);
-  fill($("known"), "option", Object.keys(status.scores), (option, activity) => (option.value = activity));
+  fill($("known"), "option", Object.keys(status.scores).filter(isTeachable), (option, activity) => (option.value = activity));
   const facts = Object.entries({
     Rate: status.rate_hz && !device.silent ? `${Math.round(status.rate_hz)} Hz` : "–",
     Dropped: status.dropped,

@@ -24,6 +24,7 @@ export function lock() {
 }
 
 export function release() {
+  setLocked(false);
   removeEventListener("pointerup", postponeRelock);
   clearTimeout(relock);
 }

@@ -33,7 +33,7 @@ async function bySocket(body) {
 async function byPost(body) {
   const signal = AbortSignal.timeout?.(TIMEOUT_MS);
   const response = await fetch(address("/exchange"), { method: "POST", body, signal });
-  if (response.status === 403) throw new Refused(await response.text());
+  if ([400, 403].includes(response.status)) throw new Refused(await response.text());
   return response.json();
 }
 

@@ -36,8 +36,9 @@ function phoneId() {
 function notify(text, ok) {
   say($("notice"), text);
   $("notice").classList.toggle("failed", !ok);
-  clearTimeout(noticeTimer);
-  noticeTimer = setTimeout(() => say($("notice"), ""), NOTICE_MS);
+  // A notice that comes while the phone is in a pocket stays until the guard is lifted.
+  clearInterval(noticeTimer);
+  noticeTimer = setInterval(() => $("guard").hidden && say($("notice"), ""), NOTICE_MS);
 }
 
 function press(command, countdownWords = "") {
@@ -96,7 +97,7 @@ function receive(fresh) {
   reply = fresh;
   const { device } = reply;
   if (!isPhone) drawFleet(reply, (name) => (chosen = name));
-  if (!device) return;
+  if (!device || (isPhone && !sensor.running)) return;
   drawDevice(device);
   $("save").href = address("/recording.csv", { device: device.name });
   const { number, text, ok } = device.notice;
@@ -118,15 +119,25 @@ function nextRequest(number) {
   return request;
 }
 
+function end(reason) {
+  if (sensor.running) navigator.vibrate?.([150, 100, 150]);
+  sensor.stop();
+  guard.release();
+  pending = null;
+  reply.prompt = "";
+  linkProblem = reason;
+  draw();
+  $("welcome").hidden = $("waiting").hidden = true;
+  $("page").inert = true;
+}
+
 // A request is repeated until it is answered; its number lets the server act on it once.
 async function converse() {
   let request = nextRequest(0);
   for (;;) {
     const fresh = await exchange(request).catch((error) => error);
-    if (fresh instanceof Refused) {
-      linkProblem = fresh.message;
-      return draw();
-    }
+    if (fresh instanceof Refused) return end(fresh.message);
+    if (fresh.ended) return end("har-stream has stopped. You can close this page.");
     const failed = fresh instanceof Error;
     linkProblem = failed ? "The computer does not answer. Trying again." : "";
     if (!failed) receive(fresh);
