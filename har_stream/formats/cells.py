@@ -28,7 +28,7 @@ def decode(content: bytes) -> str:
 
 def find_delimiter(lines: list[str]) -> str:
     """The separator that most of the last lines use. A space stands for any run of white space."""
-    last = [line for line in lines if line.strip()][-50:]
+    last = [line.replace(",\t", ",") for line in lines if line.strip()][-50:]
     common = (mark for mark in _DELIMITERS if 2 * sum(line.count(mark) >= 2 for line in last) >= len(last))
     return next(common, " ")
 
@@ -64,6 +64,11 @@ def has_decimal_comma(cells: list[str]) -> bool | None:
 
 def number(cell: str, decimal_comma: bool) -> float:
     """The value of a cell, or NaN."""
+    if not decimal_comma:
+        try:
+            return float(cell)
+        except ValueError:
+            pass
     if not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
     cell = cell.rstrip(",;")

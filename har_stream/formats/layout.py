@@ -33,7 +33,7 @@ class Table(NamedTuple):
     columns: dict[int, Column]
     """The columns that hold axes, times or labels, by position. No other column is ever read."""
     width: int
-    """Cells in a usual row, empty ones included."""
+    """The most cells that a row may have, empty ones included."""
     decimal_comma: frozenset[int]
     """The columns whose numbers are written like 1,5."""
     text_times: dict[int, str]
@@ -92,7 +92,7 @@ def find_table(member: Member, chosen: tuple[str, ...] = ()) -> Table:
         sum(map(len, raw_lines[:start])),
         names,
         columns,
-        max(width, max(columns) + 1),
+        max(width, len(names)),
         frozenset(at for at, style in styles.items() if (usual if style is None else style)),
         {
             at: sample[0]

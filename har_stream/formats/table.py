@@ -19,6 +19,7 @@ MAX_LABELS = 10_000
 _LARGEST = 1e20
 """Beyond even a time in nanoseconds."""
 _SMALLEST_SPLIT_BYTES = 4096
+_LINE = re.compile(rb"[^\r\n]+|$")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(?P<zone>Z|[-+]\d\d:?\d\d)?")
 
 
@@ -31,11 +32,11 @@ class TableReader:
         self.labels = {"": 0}
         """Each label seen so far, with the number that stands for it in a block."""
         self._parsers = [self._parser(at) for at in positions]
-        self._names = [str(at) for at in range(table.width)]
         self._parse_options = csv.ParseOptions(delimiter=table.delimiter)
         self._convert_options = csv.ConvertOptions(
             column_types={str(at): self._arrow_type(at) for at in positions},
             include_columns=[str(at) for at in positions],
+            include_missing_columns=True,
             null_values=[""],
             decimal_point="," if table.decimal_comma else ".",
         )
@@ -45,6 +46,8 @@ class TableReader:
         for text in self._table.member.blocks(size, self._table.skip_bytes):
             if b"\xe2" in text:
                 text = text.replace("\u2212".encode(), b"-")
+            if self._table.delimiter == " ":
+                text = _single_spaced(text)
             if (block := self._parse(text)).size:
                 if not -_LARGEST < block.min() <= block.max() < _LARGEST:
                     block[abs(block) >= _LARGEST] = np.nan
@@ -81,12 +84,20 @@ class TableReader:
         lines = text.splitlines()
         if len(text) < _SMALLEST_SPLIT_BYTES or len(lines) < 16:
             return self._parse_leniently(lines)
-        size = len(lines) // 16 + 1
-        parts = [self._parse(b"\n".join(lines[at : at + size]) + b"\n") for at in range(0, len(lines), size)]
+        delimiter = self._table.delimiter.encode()
+        rows = [line for line in lines if delimiter in line]
+        # Messages between the rows hold no sample, so their place does not matter.
+        parts = [self._parse_leniently([line for line in lines if delimiter not in line])]
+        size = len(rows) // 16 + 1
+        parts += [self._parse(b"\n".join(rows[at : at + size])) for at in range(0, len(rows), size)]
         return np.concatenate(parts, axis=1)
 
     def _parse_quickly(self, text: bytes) -> Doubles:
-        read_options = csv.ReadOptions(column_names=self._names, use_threads=False, block_size=len(text) + 1)
+        """Raises ArrowInvalid unless all rows are as long as the first, and all cells fit their type."""
+        first_line = cells.decode(next(_LINE.finditer(text))[0])
+        width = min(len(cells.split(first_line, self._table.delimiter)), self._table.width)
+        names = [str(at) for at in range(max(width, 1))]
+        read_options = csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1)
         parsed = csv.read_csv(pa.py_buffer(text), read_options, self._parse_options, self._convert_options)
         block = np.empty((len(self._positions), parsed.num_rows))
         if not parsed.num_rows:
@@ -95,6 +106,9 @@ class TableReader:
             # Arrow's own conversions to NumPy import pandas, which takes longer than reading most files.
             column = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
             valid, data = column.buffers()
+            if column.null_count == len(row):
+                row[:] = parse("")
+                continue
             if pa.types.is_dictionary(column.type):
                 values = [parse(cells.decode(cell).strip()) for cell in column.dictionary.to_pylist()]
                 row[:] = np.array(values)[np.frombuffer(data, np.int32, len(row))]
@@ -120,3 +134,10 @@ class TableReader:
                     [parse(row[at]) for at, parse in zip(self._positions, self._parsers, strict=True)]
                 )
         return np.array(rows, np.float64).reshape(-1, len(self._positions)).T.copy()
+
+
+def _single_spaced(text: bytes) -> bytes:
+    """Columns aligned with spaces, as Arrow can read them."""
+    while b"  " in text:
+        text = text.replace(b"  ", b" ")
+    return text.replace(b"\n ", b"\n").replace(b" \n", b"\n").replace(b" \r", b"\r").strip(b" ")

@@ -30,6 +30,7 @@ RESAVED = {
     "cr": CLEAN.replace("\n", "\r"),
     "tabs": CLEAN.replace(",", "\t"),
     "aligned": CLEAN.replace(",", "   "),
+    "tabs after commas": CLEAN.replace(",", ",\t"),
     "spaces after commas": CLEAN.replace(",", ", "),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "quoted decimal commas": re.sub(r"(-?\d+)\.(\d+)", r'"\1,\2"', CLEAN),
