@@ -117,9 +117,8 @@ class TableReader:
             else:
                 row[:] = np.frombuffer(data, np.float64, len(row))
             if column.null_count:
-                row[np.unpackbits(np.frombuffer(valid, np.uint8), count=len(row), bitorder="little") == 0] = (
-                    np.nan
-                )
+                present = np.unpackbits(np.frombuffer(valid, np.uint8), count=len(row), bitorder="little")
+                row[present == 0] = np.nan
         return block
 
     def _parse_leniently(self, lines: list[bytes]) -> Doubles:
@@ -128,7 +127,7 @@ class TableReader:
             row = cells.split(cells.decode(line), self._table.delimiter)
             if any(row[len(self._table.names) :]):  # Two lines run together: no cell can be trusted.
                 rows.append([math.nan] * len(self._positions))
-            elif any(row):
+            elif line.strip():
                 row += [""] * self._table.width
                 rows.append(
                     [parse(row[at]) for at, parse in zip(self._positions, self._parsers, strict=True)]

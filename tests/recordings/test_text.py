@@ -38,7 +38,7 @@ RESAVED = {
     "unicode minus": CLEAN.replace("-", "\u2212"),
     "title rows": "sep=,\nMy walk; day 2,,,\nRange,2,250,100\n\n" + CLEAN,
     "upper case": CLEAN.upper(),
-    "blank rows": CLEAN.replace("\n", "\n\n") + ",,,,,,\n  \n",
+    "blank rows": CLEAN.replace("\n", "\n\n") + "  \n",
     "trailing separators": HEADER + BODY[0] + BODY[1:].replace("\n", ",\n"),
     "units row": "Time,Acc X,Acc Y,Acc Z,Gyro X,Gyro Y,Gyro Z\ns,g,g,g,rad/s,rad/s,rad/s" + BODY,
     "groups row": ",Accelerometer,,,Gyroscope,,\ntime,x,y,z,x,y,z" + BODY,
@@ -61,6 +61,7 @@ def test_a_resaved_file_gives_the_same_samples(name, tmp_path):
     [
         HEADER,
         "Rebooting...",
+        ",,,,,,",
         '"an open quote',
         "4.985,0.9",
         "Total,1,2,3,4,5,6",
