@@ -26,10 +26,11 @@ _TIME_UNITS = {
     "ns": "ns|nanos(?:econds?)?",
 }
 _TIME = re.compile(
-    r"(?:unix|epoch|host|sensor|sample|logging|system|elapsed|relative|date|utc|iso)*"
+    r"(?:unix|epoch|host|device|sensor|sample|logging|system|elapsed|relative|date|utc|iso)*"
     r"(?:time(?:stamps?)?|epoch|elapsed|ts|t)(?:elapsed|sincestart|utc)?(?:in)?(?P<unit>[a-z]*)\d*"
     r"|(?P<alone>seconds|secs?|ms|millis(?:econds)?|micros(?:econds)?|nanos(?:econds)?)(?:elapsed)?"
 )
+_NOT_CLOCKS = {"delta", "diff", "step", "interval", "zone", "gps", "location"}
 _LABELS = ("label", "activity", "class", "activitylabel", "activityname")
 
 
@@ -73,6 +74,8 @@ def read_header(name: str) -> Column | None:
     for start in range(1, len(parts)):  # A prefix such as "imu_" or "left ankle ".
         if column is None and (found := _axis("".join(parts[start:]), _SENSORS)):
             column = found._replace(stem="".join(parts[:start]) + found.stem)
+    if column is None and {"time", "timestamp"} & set(parts) and not _NOT_CLOCKS & set(parts):
+        return Column("time", unit=_unit(parts[-1], _TIME_UNITS), stem=whole)
     if column is None and (bracket := re.search(r"(?<=\S)\s*[(\[]", name)):  # A unit that we do not know.
         column = read_header(name[: bracket.start()])
         return column if column and column.stem not in ("", "rotation") else None

@@ -118,6 +118,8 @@ def test_zips_are_refused_past_the_limits_or_without_motion(tmp_path, monkeypatc
         ("AsX(°/s)", ("gyro", 0, "deg/s")),
         ("left_ankle.AccelZ [mg]", ("acc", 2, "mg")),
         ("Time (µs)", ("time", None, "us")),
+        ("arrival_time_ms", ("time", None, "ms")),
+        ("time_delta_ms", None),
         ("Magnetic field x (µT)", None),
         ("X (µT)", None),
         ("Rotation X (deg)", None),
