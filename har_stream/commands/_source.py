@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from har_stream.commands._flags import flag_group
+from har_stream.errors import InputError
 from har_stream.formats.options import ReadOptions
 from har_stream.live.options import SourceOptions
 
@@ -76,6 +77,8 @@ def _source_options(
         _web("NAME", "android, ios or standardised, where Sensor Logger does not show its sign."),
     ] = None,
 ) -> SourceOptions:
+    if key and not cert:
+        raise InputError("--key needs its certificate: pass --cert too.")
     reading = ReadOptions(tuple(columns.split(",")) if columns else (), rate, time_unit, acc_unit, gyro_unit)
     return SourceOptions(model, upright, baud, reading, view, port, host, cert, key, platform)
 

@@ -26,6 +26,7 @@ class LineDecoder:
         self._finder = RowFinder(stated.columns)
         self._counter = LineCounter(stated.rate_hz)
         self._judge: UnitJudge | None = None
+        self._dropped_earlier = 0
         self._unfinished = b""
         self._arrival_s: float | None = None
         self._waited_s = 0.0
@@ -38,7 +39,7 @@ class LineDecoder:
 
     @property
     def skipped(self) -> int:
-        return self._finder.skipped + (self._judge.dropped if self._judge else 0)
+        return self._finder.skipped + self._dropped_earlier + (self._judge.dropped if self._judge else 0)
 
     @property
     def holds_rows(self) -> bool:
@@ -66,9 +67,10 @@ class LineDecoder:
         return readings
 
     def reconnect(self) -> None:
-        """What comes next continues no line, and comes after a gap."""
+        """What comes next continues no line, comes after a gap, and may be in other units."""
         self._unfinished = b""
         self._counter.pause(PAUSE_S)
+        self._dismiss_judge()
         self._finder.forget_header()
 
     def end(self) -> None:
@@ -80,8 +82,13 @@ class LineDecoder:
                 "The lines ended before their units could be told. Pass --acc-unit and --gyro-unit."
             )
 
+    def _dismiss_judge(self) -> None:
+        self._dropped_earlier += self._judge.dropped if self._judge else 0
+        self._judge = None
+
     def _convert(self, layout: Layout, rows: Doubles, arrival_s: float) -> Doubles:
         if self._judge is None or self._judge.layout != layout:
+            self._dismiss_judge()
             self._judge = UnitJudge(layout, self._stated)
         if self._judge.counted:
             rows = self._counter.stamp(rows[:, -6:], arrival_s)

@@ -179,12 +179,20 @@ def _split(line: str, prefix: str, separator: str | None, most: int = -1) -> lis
     return (line if separator == "," else line.replace(",", ".")).removeprefix(prefix).split(separator, most)
 
 
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
 def _shape_of(line: str) -> _Shape:
     prefix = found[0] if (found := _PREFIX.match(line)) else ""
     shapes = []
     for separator in _SEPARATORS:
         fields = _split(line, prefix, separator)
-        numeric = tuple(index for index, text in enumerate(fields) if _NUMBER.fullmatch(text.strip()))
+        numeric = tuple(index for index, text in enumerate(fields) if _is_number(text))
         shapes.append(_Shape(prefix, separator, numeric, len(fields)))
     return max(shapes, key=lambda shape: len(shape.numeric))
 

@@ -103,7 +103,7 @@ class UnitJudge:
         self._gyro_stated = self._gyro_unit is not None
         self._held = np.empty((0, 7))
         self._basics: _Basics | None = None
-        self._too_fast = 0
+        self._too_fast = self._zero_rows = 0
         self._announced: str | None = ""
         self.dropped = 0
 
@@ -118,6 +118,9 @@ class UnitJudge:
         rows = self._held = np.concatenate([self._held, rows[finite]])
         try:
             basics = self._basics = self._basics or self._settle(rows)
+            self._zero_rows = 0 if rows[:, 1:4].any() else self._zero_rows + len(rows)
+            if basics and self._zero_rows > basics.rate_hz:
+                raise InputError("The acceleration is zero on all axes. Check the sensor's wires and power.")
             gyro_unit = self._judge_gyro(rows, basics) if basics else None
             if gyro_unit is None and len(rows) > MAX_HELD_ROWS:
                 raise InputError(_NO_CLOCK)

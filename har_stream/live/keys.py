@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 
 @contextmanager
@@ -45,12 +45,10 @@ else:
             termios.tcsetattr(terminal, termios.TCSANOW, before)
 
     def _foreground_terminal() -> int | None:
-        """A background job that touches the terminal is stopped by the system."""
-        try:
-            terminal = os.open("/dev/tty", os.O_RDONLY)
-        except OSError:
-            return 0 if os.isatty(0) else None
-        if os.tcgetpgrp(terminal) == os.getpgrp():
-            return terminal
-        os.close(terminal)
-        return None
+        """None for a background job, which the system would stop for touching the terminal."""
+        terminal = None
+        with suppress(OSError):
+            terminal = 0 if os.isatty(0) else os.open("/dev/tty", os.O_RDONLY)
+            if os.tcgetpgrp(terminal) not in (0, os.getpgrp()):
+                return None
+        return terminal

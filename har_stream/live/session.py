@@ -18,11 +18,11 @@ from har_stream.models.model import Model
 from har_stream.models.storage import load_model
 from har_stream.pipeline.device import Command, Device, Health, Outcome, Readings
 from har_stream.records import Direction, Prediction, Run
+from har_stream.web.board import SILENCE_S
 
 MAX_WAITING_TASKS = 64
 """Past this, whoever hands in more has to wait. Nothing is dropped."""
 REVIEW_S = 1.0
-SILENCE_S = 3.0
 _REVIEWS_BEFORE_GIVING_UP = 2
 
 Listener = Callable[["Wearable", list[Run], list[Prediction]], None]

@@ -87,6 +87,8 @@ def invite(view: "PhoneView", self_signed: bool) -> None:
     log.info("Scan this with a phone on the same network, or open %s", view.phone_url)
     if self_signed:
         log.info("The browser will warn of this computer's own certificate: open the details, and go on.")
+    if "//127." in view.phone_url:
+        log.warning("No phone can reach this address. Join a network, and leave out --host.")
     if view.other_addresses:
         log.info("If it does not load, try --host with %s.", " or ".join(view.other_addresses))
     log.info("Sensor Logger's push address: %s", view.push_url)

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import serial
@@ -54,6 +55,8 @@ class SerialPort:
     def __init__(self, path: str, baud: int) -> None:
         self._path, self._baud = path, baud
         self._closed = threading.Event()
+        if Path(path).is_file():
+            raise TransportError(f"{path} is a file, not a port. Use `har-stream replay`, or pipe it to `-`.")
         real_path = os.path.realpath(path)
         self._usb_identity = next((_identity(port) for port in comports() if port.device == real_path), None)
         try:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from har_stream.errors import TransportError
 
@@ -31,11 +32,14 @@ _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml",
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 Result = TypeVar("Result")
 
-# A browser that drops the connection at the certificate warning, or a stray request, is no news to the user.
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """A lost connection or a malformed request is no news to the user."""
+    return not (record.exc_info and isinstance(record.exc_info[1], ConnectionError | HttpProcessingError))
+
+
 _protocol_log = logging.getLogger(f"{__name__}.protocol")
-_protocol_log.addFilter(
-    lambda record: not (record.exc_info and "aiohttp" in type(record.exc_info[1]).__module__)
-)
+_protocol_log.addFilter(_is_our_fault)
 
 
 def new_token() -> str:

@@ -12,6 +12,7 @@ from aiohttp import WSCloseCode, WSMsgType, web
 from har_stream.errors import InputError
 from har_stream.formats.rows import HEADER, RowWriter
 from har_stream.pipeline.device import Command
+from har_stream.report.colours import colour
 from har_stream.web.board import Board, DevicePage
 from har_stream.web.server import MAX_MESSAGE_BYTES, Server, new_token, static_file
 
@@ -60,6 +61,7 @@ class Reply(msgspec.Struct, frozen=True):
     prompt: str
     pairing: Pairing | None
     ended: bool
+    colours: dict[str, str]
 
 
 class LiveView(Board):
@@ -123,7 +125,11 @@ class LiveView(Board):
             del self._answered[next(iter(self._answered))]
         name = self._shown(request)
         device = self.page(name, request.seen) if name else None
-        reply = Reply(device, *self.listing(request.find), self.prompt(), self._pairing, self._ended)
+        devices, count = self.listing(request.find)
+        activities = [activity for _, activity in devices if activity]
+        activities += [*device.status.scores, *device.totals_s] if device else []
+        colours = {activity: colour(activity) for activity in activities}
+        reply = Reply(device, devices, count, self.prompt(), self._pairing, self._ended, colours)
         return msgspec.json.encode(reply).decode()
 
     async def _exchange_by_post(self, request: web.Request) -> web.Response:

@@ -57,7 +57,7 @@ def test_standing_now_turns_still_into_a_posture(live, new_page):
 
 def test_the_view_shows_a_recording_saves_it_and_says_when_it_stops(live, new_page):
     page = new_page(live.view.url)
-    expect(page.locator("#qr")).to_have_js_property("complete", True)
+    expect(page.locator("#qr")).not_to_have_js_property("naturalWidth", 0)
     samples = demo_samples()
     send(live, samples)
     activities = [each.activity.replace("_", " ") for each in wait_until(lambda: live.predictions)]

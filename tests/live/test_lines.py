@@ -155,6 +155,22 @@ def test_a_line_cut_by_unplugging_is_not_joined_to_the_next():
     assert decoder.feed(b"5\n") == []
 
 
+def test_units_are_judged_again_after_unplugging():
+    decoder = LineDecoder(ReadOptions())
+    decoder.feed(printed(ROWS))
+    decoder.reconnect()
+    np.testing.assert_allclose(table(decoder.feed(printed(scaled(1000, G)))), ROWS, atol=1e-3)
+
+
+def test_a_sensor_that_comes_loose_is_reported_until_it_is_back():
+    decoder = LineDecoder(ReadOptions())
+    decoder.feed(printed(ROWS[:100]))
+    assert decoder.feed(printed(scaled(acc=0, gyro=0)[100:200])) == []
+    assert "wires" in decoder.problem
+    assert len(table(decoder.feed(printed(ROWS[200:])))) == 100
+    assert decoder.problem is None
+
+
 def test_another_sketch_is_followed():
     rows, _ = decode(printed(ROWS) + BOOT_NOISE + printed(scaled(acc=G), PLOTTER), **UNTIMED)
     np.testing.assert_allclose(rows[:, 1:], np.tile(ROWS[:, 1:], (2, 1)), atol=1e-3)

@@ -12,7 +12,7 @@ from har_stream.live.sources import from_lines
 from har_stream.models.storage import load_model
 from har_stream.transports.serial_port import Block, SerialPort
 from tests.live.parts import Running, demo_lines, gait, printed
-from tests.support import DEMO_RECORDING, run, wait_until
+from tests.support import DEMO_RECORDING, ROOT, run, wait_until
 
 
 def unnamed(predictions):
@@ -53,6 +53,15 @@ def test_standard_input_equals_replay_as_live_at_another_rate(tmp_path):
     assert unnamed(map(json.loads, live.stdout.splitlines())) == replayed(path) != []
 
 
+def test_the_sample_settings_read_raw_counts():
+    counts = gait(4)[:, 1:] * ([16384] * 3 + [131 * 57.3] * 3)
+    lines = printed(counts, "a/g:" + "\t{:.0f}" * 6 + "\r\n").decode()
+    settings = ROOT / "configs" / "live.toml"
+    live = run("live", "-", "--config", settings, "--rate", 50, "--output", "jsonl", input=lines)
+    assert [json.loads(line)["start_s"] for line in live.stdout.splitlines()] == [0, 1.28]
+    assert "Live view: http://127.0.0.1:" in live.stderr
+
+
 def test_a_board_that_is_too_slow_ends_the_program_with_one_message(board, tmp_path):
     with Running(tmp_path, "live", board.port) as live:
         live.logged("Reading")
@@ -90,6 +99,8 @@ def test_a_port_that_is_in_use_or_missing_is_refused(board, tmp_path):
         SerialPort(str(board.port), 115200)
     with pytest.raises(TransportError, match=r"No such file.*Ports found"):
         SerialPort(str(tmp_path / "absent"), 115200)
+    with pytest.raises(TransportError, match="replay"):
+        SerialPort(str(DEMO_RECORDING), 115200)
 
 
 def test_ports_are_listed_when_no_source_is_given():

@@ -88,6 +88,17 @@ def test_a_malformed_request_is_refused(live, body):
     assert fetch(live.view.url, body, "/exchange")[0] == 400
 
 
+def test_a_broken_connection_or_request_leaves_no_traceback(tmp_path, monkeypatch, caplog):
+    with phone_session(tmp_path, monkeypatch) as live:
+        parts = urlsplit(live.view.push_url)
+        cut_short = f"POST /push?{parts.query} HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n{{"
+        for request in (cut_short, "no request\r\n\r\n"):
+            with socket.create_connection(("127.0.0.1", parts.port), 60) as link:
+                link.sendall(request.encode())
+                assert fetch(live.view.url)[0] == 200
+    assert "Traceback" not in caplog.text
+
+
 def test_a_repeated_request_acts_once():
     pressed = []
     with LiveView(lambda *press: pressed.append(press)) as view:

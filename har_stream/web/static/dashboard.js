@@ -5,21 +5,7 @@ import { addRows } from "./signals.js";
 
 const MIN_TIMELINE_S = 60;
 const SHOWN_BARS = 6;
-// As in the report.
-const COLOURS = new Map(
-  Object.entries({
-    walking: "#2f9e63",
-    walking_upstairs: "#e08a1e",
-    walking_downstairs: "#17a2b0",
-    jogging: "#d9483b",
-    standing: "#3b78d8",
-    sitting: "#8d62d6",
-    lying: "#c9569b",
-    still: "#8593a3",
-    unknown: "#a8a29a",
-  }),
-);
-const TRANSITION_COLOUR = "#b39b2e";
+let colours = new Map();
 
 const words = (activity) => activity.replaceAll("_", " ");
 const isTeachable = (activity) => activity !== "still" && activity !== "unknown";
@@ -32,15 +18,12 @@ function clock(seconds) {
   return `${Math.floor(whole / 3600)}:${two(whole / 60)}:${two(whole)}`;
 }
 
-function colour(activity) {
-  if (!activity) return "transparent";
-  if (activity.includes("_to_")) return TRANSITION_COLOUR;
-  const hash = [...activity].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 997, 0);
-  return COLOURS.get(activity) ?? `hsl(${hash % 360} 65% 38%)`;
+export function setColours(byActivity) {
+  colours = new Map(Object.entries(byActivity));
 }
 
 function paint(element, activity) {
-  element.style.setProperty("--activity", colour(activity));
+  element.style.setProperty("--activity", colours.get(activity) ?? "transparent");
 }
 
 function drawBars(list, values, full, label) {

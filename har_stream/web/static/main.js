@@ -1,6 +1,6 @@
 // The page's state: what it asks of the server, and what the buttons do.
 
-import { drawDevice, drawFleet } from "./dashboard.js";
+import { drawDevice, drawFleet, setColours } from "./dashboard.js";
 import { $, say, setText } from "./dom.js";
 import * as guard from "./guard.js";
 import { address, exchange, Refused } from "./link.js";
@@ -96,6 +96,7 @@ function draw() {
 function receive(fresh) {
   reply = fresh;
   const { device } = reply;
+  setColours(reply.colours);
   if (!isPhone) drawFleet(reply, (name) => (chosen = name));
   if (!device || (isPhone && !sensor.running)) return;
   drawDevice(device);
