@@ -1,5 +1,6 @@
 """`har-stream serve`."""
 
+import gc
 import logging
 import re
 import signal
@@ -65,6 +66,7 @@ def serve(
     model: Annotated[
         list[str] | None,
         typer.Option(
+            metavar="NAME|FILE",
             help="waist, pocket or a model file. Repeat it to offer more; the first is the default.",
             show_default="waist",
         ),
@@ -124,10 +126,12 @@ def serve(
     def press(device: str, command: Command) -> None:
         pressed.append(Incoming(device, msgspec.json.encode(command), is_command=True))
 
+    warm_up(settings)
+    gc.freeze()  # A full collection would pause every device while it walks the libraries' objects.
+    gc.set_threshold(20_000)
     stop = Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    warm_up(settings)
     with ExitStack() as stack:
         stack.callback(tally.summarize, now=True)
         if metrics_port is not None:

@@ -72,7 +72,9 @@ class Outbox:
         if self._settings.home_assistant and relearnt:
             activities = member.device.recognizer.model.activities
             self._messages.append(discovery(member.name, activities, self._settings.offline_after_s))
-        if self._view and not online:
+        if self._view and online:
+            self._view.show(member.device, [], [])
+        elif self._view:
             self._view.forget(member.name)
 
     def _send(self, device: str, kind: str, body: msgspec.Struct, position: int = 0) -> None:

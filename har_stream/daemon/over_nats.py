@@ -27,7 +27,7 @@ from har_stream.transports.nats_setup import Layout, connect, prepare
 from har_stream.transports.topics import MAX_DEVICE_ID_LENGTH
 
 CHECKPOINT_INTERVAL_S = 10.0
-_GATHER_S = 0.01
+_GATHER_S = 0.02
 _MAX_RETRY_S = 2.0
 
 _log = logging.getLogger(__name__)

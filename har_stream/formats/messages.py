@@ -5,6 +5,7 @@ Errors never quote samples, since Sensor Logger's may hold the wearer's location
 
 import struct
 import zlib
+from codecs import BOM_UTF8
 from collections import defaultdict
 from itertools import starmap
 from typing import Literal, NamedTuple
@@ -97,7 +98,7 @@ def parse_command(payload: bytes) -> Command:
     if len(payload) > MAX_COMMAND_BYTES:
         raise InputError(f"A command has {len(payload)} bytes; the limit is {MAX_COMMAND_BYTES}.")
     try:
-        return msgspec.json.decode(payload, type=Command, strict=False)
+        return msgspec.json.decode(payload.removeprefix(BOM_UTF8), type=Command, strict=False)
     except (ValueError, msgspec.DecodeError) as error:
         raise InputError(f"A command cannot be read: {error}. {expected}.") from error
 
@@ -106,7 +107,7 @@ def parse_message(payload: bytes) -> Message:
     if len(payload) > MAX_MESSAGE_BYTES:
         raise InputError(f"A message has {len(payload)} bytes; the limit is {MAX_MESSAGE_BYTES}.")
     try:
-        body = _decode_body(payload)
+        body = _decode_body(payload.removeprefix(BOM_UTF8))
         if body.payload is not None:
             return _from_sensor_logger(payload, body.payload, body)
     except (ValueError, msgspec.DecodeError, RecursionError) as error:

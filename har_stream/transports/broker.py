@@ -4,6 +4,7 @@ import asyncio
 import hmac
 import ipaddress
 import logging
+import os
 import socket
 import threading
 from collections.abc import Iterator
@@ -66,8 +67,9 @@ def embedded_broker(listen: Endpoint) -> Iterator[Endpoint]:
     try:
         broker = asyncio.run_coroutine_threadsafe(_start(config), loop).result()
     except BrokerError as error:
+        reason = os.strerror(getattr(error.__cause__, "errno", 0))
         raise TransportError(
-            f"Cannot listen on {listen}: {error.__cause__}. If a broker runs there, pass --broker {listen}; "
+            f"Cannot listen on {listen}: {reason}. If a broker runs there, pass --broker {listen}; "
             "or choose another port with --listen."
         ) from error
     _log.info("Embedded broker listening on %s", listen)

@@ -22,9 +22,12 @@ MAX_UNSENT = 50_000
 """Messages that wait for the broker's acknowledgement. Further ones are refused."""
 MAX_RETRY_S = 3.0
 _MAX_BATCH = 512
-_GATHER_S = 0.01
+_GATHER_S = 0.025
+_NAP_S = 0.003
+_FEW_MESSAGES = 10
+"""Half of what Mosquitto sends by default before it waits for our acknowledgements."""
 _BLOCK_BYTES = 1 << 18
-_KEEPALIVE_S = 20
+_KEEPALIVE_S = 10
 _PATIENCE_S = 5.0
 
 _log = logging.getLogger(__name__)
@@ -119,7 +122,7 @@ class Link:
         return True
 
     def poll(self, timeout_s: float) -> list[Received]:
-        """Send what is queued, and return the messages that come within a few milliseconds of the first.
+        """Send what is queued, and return the messages that come within 25 ms of the first.
 
         Raises TransportError if the first connection is refused.
         """
@@ -131,8 +134,13 @@ class Link:
             return []
         self._exchange(timeout_s)
         deadline = time.monotonic() + _GATHER_S
-        while 0 < len(self._batch) < _MAX_BATCH and (left_s := deadline - time.monotonic()) > 0:
-            self._exchange(left_s)
+        count = 0
+        while 0 < len(self._batch) < _MAX_BATCH and time.monotonic() < deadline:
+            if len(self._batch) - count < _FEW_MESSAGES:  # Waking for each one costs more than handling it.
+                client.write_block()
+                time.sleep(_NAP_S)
+            count = len(self._batch)
+            self._exchange(0)
         client.loop_misc()
         client.write_block()
         if not client.socket():

@@ -1,15 +1,16 @@
 """Connecting to NATS, and finding or making the streams and the store."""
 
 import random
+import re
 import secrets
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import nats
 import nats.errors
 from nats.aio.client import Client
 from nats.js import JetStreamContext, api, errors
 from nats.js.kv import KeyValue
+from nats.protocol import parser
 
 from har_stream.errors import TransportError
 from har_stream.transports.endpoint import PASSWORD_VARIABLE, Endpoint
@@ -37,11 +38,26 @@ class Layout(NamedTuple):
     partitions: int
 
 
+# The server logs an MQTT topic that holds a tab, a line end or bytes that are not UTF-8. nats-py would stop
+# at that message on every reading. These two changes let it through, to be refused for its device id.
+parser.MSG_RE, parser.HMSG_RE = (
+    re.compile(line.pattern.replace(rb"[^\s]+", rb"[^ ]+", 1)) for line in (parser.MSG_RE, parser.HMSG_RE)
+)
+
+
+class _LenientClient(Client):
+    def _build_message(self, sid: int, subject: bytes, *rest: Any, **named: Any) -> Any:
+        if not subject.isascii():
+            subject = subject.decode(errors="replace").replace("\ufffd", "*").encode()
+        return super()._build_message(sid, subject, *rest, **named)
+
+
 async def connect(endpoints: Sequence[Endpoint]) -> Client:
     """Connect to one of the servers. The client does not reconnect, since it could miss messages by that."""
     endpoint = random.choice(endpoints)
+    client = _LenientClient()
     try:
-        return await nats.connect(
+        await client.connect(
             str(endpoint),
             user=endpoint.username,
             password=endpoint.password,
@@ -58,6 +74,7 @@ async def connect(endpoints: Sequence[Endpoint]) -> Client:
                 f"{endpoint} refused the login. Check the user name, and {PASSWORD_VARIABLE} or its file."
             ) from error
         raise
+    return client
 
 
 async def _ignore(error: Exception) -> None:

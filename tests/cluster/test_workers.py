@@ -129,15 +129,20 @@ def node(tmp_path, monkeypatch):
 
 
 def test_mqtt_devices_and_subscribers_use_the_usual_topics(node):
-    with working(ThreadWorker([node])), node.client("har/#") as client:
-        client.send("har/*/imu", *payloads(seconds(0, 3)))
-        client.send("har/junk/imu", b"\xff")
+    with (
+        working(ThreadWorker([node])) as [only],
+        node.client("har/+/activity", "har/+/reply", "har/+/status") as client,
+    ):
+        with node.client() as faulty:
+            for name in (b"*", b"a\tb", b"a\r\n", b"\xff"):
+                faulty.paho._send_publish(9999, b"har/%s/imu" % name, payloads(seconds(0, 1))[0], qos=1)
+            faulty.send("har/junk/imu", b"\xff")
         for topic, payload in script(0, 50):
             client.send(topic, payload)
         assert answers(client.got("har/d1/activity", 38)) == expected(seconds(1, 51))
         assert [reply["result"] for reply in client.got("har/d0/reply", 2)] == ["started", "done"]
         assert "cannot be read" in client.got("har/junk/status", 1)[0]["problem"]
-        assert_exact(node)
+        wait_until(lambda: only.tally.dropped["refused_messages"] >= 5)
         wait_until(lambda: not any(each.num_ack_pending for each in consumers(node)))
 
 
