@@ -1,5 +1,6 @@
 """The immutable records that pass between the layers. Intervals are half-open; times are the source's."""
 
+import unicodedata
 from typing import NamedTuple
 
 import msgspec
@@ -51,3 +52,8 @@ class Prediction(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     confidence: float
     event: Event | None = None
     """Set on the first prediction, on the first after a gap, and wherever the activity changes."""
+
+
+def activity_spelling(name: str) -> str:
+    """One spelling for "Walking upstairs" and "walking_upstairs"."""
+    return "_".join(unicodedata.normalize("NFKC", name).lower().split())

@@ -13,15 +13,15 @@ from har_stream.formats.rows import HEADER, RowWriter
 from har_stream.records import Run
 
 STRIDE_HZ = 0.92
-# Walking as (harmonic of the stride, amplitude, phase): acceleration up, forward and left in g, then the
-# angular rate about those axes in rad/s.
+# The strongest harmonics of an average walk at the waist, as (harmonic of the stride, amplitude, phase):
+# acceleration up, forward and left in g, then the angular rate about those axes in rad/s.
 GAIT = (
-    ((2, 0.21, 0.0), (4, 0.10, 0.6), (6, 0.09, -0.6), (8, 0.05, -1.2), (10, 0.03, -1.8)),
-    ((2, 0.16, 1.9), (4, 0.08, 2.4), (6, 0.06, 2.6), (8, 0.04, 2.8)),
-    ((1, 0.05, 0.5), (3, 0.09, 1.2), (5, 0.08, 2.0), (7, 0.05, 2.9)),
-    ((1, 0.35, 0.3), (3, 0.25, 1.5), (5, 0.22, 2.5), (7, 0.12, 0.4)),
-    ((1, 0.22, 1.8), (3, 0.20, 0.2), (5, 0.12, 1.1)),
-    ((2, 0.20, 0.9), (4, 0.18, 2.1), (6, 0.15, 0.3)),
+    ((2, 0.24, 0.0), (3, 0.10, 1.0), (4, 0.06, 1.3), (5, 0.05, 0.3), (6, 0.08, 1.2), (8, 0.07, -0.3)),
+    ((2, 0.16, -1.3), (4, 0.09, -1.3), (5, 0.04, 0.4), (6, 0.09, -1.9), (8, 0.06, -1.8), (9, 0.04, -1.6)),
+    ((1, 0.10, -2.5), (3, 0.04, 0.6), (5, 0.05, -2.8), (7, 0.05, 2.2), (9, 0.04, 0.6), (11, 0.03, 0.3)),
+    ((1, 0.44, -1.5), (2, 0.08, 1.7), (3, 0.17, 2.0), (5, 0.21, -0.7), (7, 0.12, -1.7), (9, 0.12, -2.8)),
+    ((1, 0.22, -1.8), (3, 0.46, 2.9), (5, 0.16, 2.4), (7, 0.11, 1.8), (8, 0.08, 3.1), (9, 0.10, 0.4)),
+    ((1, 0.12, 2.2), (2, 0.19, -0.9), (3, 0.12, 1.4), (7, 0.11, -1.9), (8, 0.11, 2.9), (9, 0.11, 2.8)),
 )
 # Activity, seconds, and the backward tilt in degrees at its end.
 SCRIPT = (

@@ -9,7 +9,7 @@ import numpy as np
 from har_stream.constants import STILL, UNKNOWN
 from har_stream.errors import InputError
 from har_stream.learning.search import Metric, score
-from har_stream.records import Floats, Ints
+from har_stream.records import Floats, Ints, activity_spelling
 from har_stream.signal.rows import Frame
 
 MAX_ACTIVITIES = 64
@@ -18,7 +18,7 @@ MAX_NAME_CHARACTERS = 64
 
 def check_activity_name(name: str) -> str:
     """`name` as models keep it: lower case, with `_` for spaces."""
-    cleaned = "_".join(name.lower().split())
+    cleaned = activity_spelling(name)
     if not cleaned or len(cleaned) > MAX_NAME_CHARACTERS or not cleaned.isprintable():
         raise InputError(
             f"An activity's name needs 1 to {MAX_NAME_CHARACTERS} printable characters, not {name[:80]!r}."

@@ -11,8 +11,18 @@ from har_stream.signal.augment import Mount, vary
 from har_stream.signal.frame import MOTION_G, REST_G, RHYTHM
 from har_stream.signal.rows import POSTURE, Described, Observer, describe
 
-_RESTING_ERROR_RAD = np.radians(3.5)
-_WALKING_ERROR_RAD = np.radians(10)
+_WALKING_ERROR_RAD = 0.17
+_SLIP_RAD = 0.6
+_ERROR_WINDOWS = 20
+
+
+class Variety(NamedTuple):
+    """How far variations stray. The defaults stand for other people and devices."""
+
+    strength: float = 1.0
+    resting_error_rad: float = 0.1
+    slipped_share: float = 0.1
+    """How often the device has slipped since upright was learnt."""
 
 
 class Examples(NamedTuple):
@@ -48,35 +58,35 @@ def as_recorded(observer: Observer, samples: Floats, labels: Ints) -> Examples:
 
 
 def variations(
-    samples: Floats, labels: Ints, upright: Direction | None, random: np.random.Generator, strength: float
+    samples: Floats, labels: Ints, upright: Direction | None, random: np.random.Generator, variety: Variety
 ) -> Iterator[Examples]:
     """Endless physical variations of a run, in the wearer's frame."""
     while True:
-        varied, origins = vary(samples, random, strength)
+        varied, origins = vary(samples, random, variety.strength)
         mount = Mount.at_random(random, mirrored=random.random() < 0.5)
         observer = Observer("wearer", upright and mount.direction(upright))
         described = describe(observer.cut(mount.read(varied)))
         described.uprights[:] = _upright_errors(
-            described.glimpses, random, strength, known=upright is not None
+            described.glimpses, random, variety, known=upright is not None
         )
         observer.add_posture(*described)
         yield _labelled(described, labels[origins])
 
 
 def _upright_errors(
-    glimpses: Floats, random: np.random.Generator, strength: float, *, known: bool
+    glimpses: Floats, random: np.random.Generator, variety: Variety, *, known: bool
 ) -> np.ndarray:
     """Upright is never exact. A gait must be named even when it is far off, as after the device is moved."""
     count = len(glimpses)
-    slow = random.normal(size=(count // 20 + 1, 3)).repeat(20, axis=0)[:count]
+    slips = random.random((count // _ERROR_WINDOWS + 1, 1)) < variety.slipped_share
+    held = random.normal(size=(len(slips), 3)) * np.where(slips, _SLIP_RAD, variety.resting_error_rad)
     rhythmic = (glimpses[:, RHYTHM] > 0.5) & (glimpses[:, MOTION_G] > 0.15)
+    fresh = random.normal(size=(count, 3))
     errors = np.where(
-        rhythmic[:, None],
-        random.normal(size=(count, 3)) * _WALKING_ERROR_RAD,
-        slow * _RESTING_ERROR_RAD * strength,
+        rhythmic[:, None], fresh * _WALKING_ERROR_RAD, held.repeat(_ERROR_WINDOWS, axis=0)[:count]
     )
     lost = random.random(count) < (0.05 * rhythmic if known else 0.7)
-    return np.where(lost[:, None], random.normal(size=(count, 3)), errors)
+    return np.where(lost[:, None], fresh, errors)
 
 
 def _labelled(described: Described, labels: Ints) -> Examples:

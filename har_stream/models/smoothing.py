@@ -16,9 +16,13 @@ from har_stream.jit import kernel
 from har_stream.records import Doubles, Floats, Ints
 from har_stream.signal.frame import GRAVITY_G, MOTION_G, REST_G
 
-_STAY, _STAY_IN_TRANSITION, _FINISH_TRANSITION, _POSSIBLE, _IMPOSSIBLE = 0.9, 0.6, 0.4, 0.03, 0.002
-_SCORE_WEIGHT, _VOTE_WEIGHT, _CALIBRATION = 4.0, 0.5, 1.0
-_STRANGE = 12.0
+# Odds of each kind of step from one window to the next.
+_STAY, _STAY_IN_TRANSITION, _FINISH_TRANSITION, _POSSIBLE, _IMPOSSIBLE = 0.9, 0.6, 1.5, 0.03, 1e-4
+# A window's evidence is its neighbours' votes, sharpened by its own scores. Overlapping windows repeat
+# evidence, so the filter grows too sure; the calibration power takes that back.
+_SCORE_WEIGHT, _VOTE_WEIGHT, _CALIBRATION = 6.0, 0.25, 0.8
+_STRANGE = 20.0
+"""The strangeness at which `unknown` is as likely as the best activity."""
 _MIN_GRAVITY_G = 0.4
 
 
@@ -39,11 +43,15 @@ def rules_for(activities: Sequence[str], resting: Sequence[str]) -> Rules:
     def chance(before: str, after: str) -> float:
         if before == after:
             return _STAY_IN_TRANSITION if before in transitions else _STAY
-        if before in transitions:
-            return _FINISH_TRANSITION if after == transitions[before][1] else _IMPOSSIBLE
-        if after in transitions:
-            return _POSSIBLE if before == transitions[after][0] else _IMPOSSIBLE
-        return _IMPOSSIBLE if off_feet & {before, after} else _POSSIBLE
+        leaves, enters = (
+            transitions.get(before, (before, before))[1],
+            transitions.get(after, (after, after))[0],
+        )
+        if leaves == enters:
+            return _FINISH_TRANSITION if after not in transitions else _POSSIBLE
+        if before in transitions and after in transitions and transitions[before][0] == enters:
+            return _POSSIBLE  # they begin alike
+        return _IMPOSSIBLE if off_feet & {leaves, enters} else _POSSIBLE
 
     changes = np.array([[chance(before, after) for after in states] for before in states])
     answers = (*states, STILL)

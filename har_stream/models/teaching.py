@@ -18,6 +18,7 @@ from har_stream.learning.search import Metric, score
 from har_stream.models.base import Base
 from har_stream.models.examples import (
     Examples,
+    Variety,
     as_recorded,
     first_of_each,
     join,
@@ -31,7 +32,7 @@ from har_stream.signal.rows import Observer
 from har_stream.signal.windows import windows_in
 
 _FIT = Fit(width=1.0, ridge=0.05, dimensions=24, focus=0.5)
-_STRENGTH = 0.6
+_SAME_WEARER = Variety(resting_error_rad=0.05, slipped_share=0)
 _ROWS_PER_ACTIVITY = 240
 _LANDMARKS = 192
 _NEIGHBOURS_PER_ACTIVITY = 48
@@ -96,6 +97,6 @@ def _examples(
             )
             copies = min(_ROWS_PER_ACTIVITY // windows, 40)
             parts.extend(
-                islice(variations(lesson.samples, labels, lesson.upright, random, _STRENGTH), copies)
+                islice(variations(lesson.samples, labels, lesson.upright, random, _SAME_WEARER), copies)
             )
     return join(parts).shuffled(random, 4 * _ROWS_PER_ACTIVITY)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from har_stream.constants import HOP_S, RATE_HZ, WINDOW_S
+from har_stream.constants import HOP_S, POSTURES, RATE_HZ, TRANSITIONS, WINDOW_S
 from har_stream.errors import InputError
 from har_stream.learning.envelope import fit_envelopes
 from har_stream.learning.metric import Fit, fit_classes
@@ -14,6 +14,7 @@ from har_stream.models.base import MAX_ACTIVITIES, About, Base, check_activity_n
 from har_stream.models.credits import credit_for
 from har_stream.models.examples import (
     Examples,
+    Variety,
     as_recorded,
     first_of_each,
     join,
@@ -24,10 +25,11 @@ from har_stream.models.examples import (
 from har_stream.models.lesson import NO_UPRIGHT, needs_upright
 from har_stream.models.model import Model
 from har_stream.models.takes import Take, activities_in, with_any_upright
-from har_stream.records import Floats
+from har_stream.records import Floats, Ints
 from har_stream.signal.rows import POSTURE, SHAPE, TIMING, Frame, Observer, hapt_columns
 
 _PIECE_SAMPLES = 600 * RATE_HZ
+_BACKWARDS = np.array([1, 1, 1, -1, -1, -1], np.float32)
 
 Folds = Sequence[Sequence[str]]
 """The people held out in each round."""
@@ -41,10 +43,12 @@ class Training(NamedTuple):
     frame: Frame = "wearer"
     seed: int = 0
     variations: int = 6
+    reversals: int = 3
+    variety: Variety = Variety()
     rows_per_class: int = 4000
     landmarks_per_class: int = 128
     balance: float = 0.0
-    fit: Fit = Fit(width=0.6, ridge=0.1, dimensions=32, focus=1.0)
+    fit: Fit = Fit(width=0.5, dimensions=48)
 
 
 def checked_activities(takes: Sequence[Take]) -> list[str]:
@@ -82,25 +86,41 @@ def gather(take: Take, activities: Sequence[str], training: Training) -> Example
     )
     # Plenty of real windows need fewer varied ones.
     labelled_windows = sum(span.end_s - span.start_s for span in take.spans) / HOP_S
-    wanted = int(np.ceil(training.rows_per_class * len(activities) / max(labelled_windows, 1)))
+    enough = training.rows_per_class * len(activities)
+    wanted = int(np.ceil(enough / max(labelled_windows, 1)))
     copies = min(training.variations, wanted) if training.frame == "wearer" else 0
     observer, parts = Observer(training.frame, take.upright), []
+    reverse = _reversed_labels(activities)
     for run in take.runs:
         labels = take.sample_labels(run, activities)
         for start in range(0, len(labels), _PIECE_SAMPLES):
             piece = slice(start, start + _PIECE_SAMPLES)
             upright = observer.upright
             parts.append(as_recorded(observer, run.samples[piece], labels[piece]))
-            if len(parts[-1].labels):
-                parts.extend(
-                    islice(variations(run.samples[piece], labels[piece], upright, random, 1.0), copies)
-                )
-            if (
-                sum(len(part.labels) for part in parts)
-                > 2 * training.rows_per_class * len(activities) + 50_000
-            ):
+            if len(parts[-1].labels) and copies:
+                samples, backwards = run.samples[piece], reverse[labels[piece][::-1]]
+                parts += islice(variations(samples, labels[piece], upright, random, training.variety), copies)
+                if (backwards >= 0).any():
+                    samples = samples[::-1] * _BACKWARDS
+                    varied = variations(samples, backwards, upright, random, training.variety)
+                    parts += islice(varied, min(copies, training.reversals))
+            if sum(len(part.labels) for part in parts) > 2 * enough:
                 parts = [join(parts).shuffled(random, training.rows_per_class)]
     return join(parts).shuffled(random, training.rows_per_class)
+
+
+def _reversed_labels(activities: Sequence[str]) -> Ints:
+    """What each label is when time runs backwards, and last, what no label (-1) is.
+
+    A data set's people all change posture in one order, which the tilt's history would learn. Played backwards,
+    the postures and transitions come in the opposite order. Nothing else can be reversed.
+    """
+    names = {ends: name for name, ends in TRANSITIONS.items()}
+    opposites = {name: names[ends[::-1]] for ends, name in names.items()}
+    if opposites.keys() & set(activities):
+        opposites |= {posture: posture for posture in POSTURES}
+    places = {name: place for place, name in enumerate(activities)}
+    return np.array([places.get(opposites.get(name, ""), -1) for name in [*activities, ""]])
 
 
 def fit_base(

@@ -1,9 +1,10 @@
 """The wearer's frame: a window as the body moved, however the device is turned and calibrated.
 
-1. Vertical is the window's mean acceleration, and its length is taken as 1 g.
-2. Forward is the horizontal direction that accelerates in step with the vertical velocity, as a walker's
+1. The device's own swinging, as on a thigh, is taken out of the acceleration with the gyroscope.
+2. Vertical is the window's mean acceleration, and its length is taken as 1 g.
+3. Forward is the horizontal direction that accelerates in step with the vertical velocity, as a walker's
    centre of mass does. The third axis completes the set.
-3. Means are removed, and with them the sensors' offsets. The angles turned through take the place of HAPT's
+4. Means are removed, and with them the sensors' offsets. The angles turned through take the place of HAPT's
    gravity signal, which is constant in this frame.
 
 Beside the turned window come features that HAPT lacks: when in the window the motion was, and the shape of
@@ -35,8 +36,8 @@ SHAPE_FEATURES = 30 + len(_LAGS) + 2 * _SKEW_LAGS
 
 # Rows of the work sheet. Each is followed by zeros, so that a row can be read at a lag.
 _ROW = 2 * N
-_CENTRED, _ACC, _GYRO, _JERK = 0, 6, 9, 12
-_VELOCITY, _SQUARED, _RAMP, _ONES, _WORK_ROWS = range(15, 20)
+_CENTRED, _ANGLE, _ACC, _GYRO, _JERK = 0, 6, 9, 12, 15
+_VELOCITY, _SQUARED, _RAMP, _ONES, _WORK_ROWS = range(18, 23)
 _RAMP_VALUES = (np.linspace(-1, 1, N) / np.linalg.norm(np.linspace(-1, 1, N)) * math.sqrt(N)).astype("f4")
 Vector = tuple[float, float, float]
 
@@ -77,6 +78,43 @@ def _cross(a: Vector, b: Vector) -> Vector:
 @part
 def _length(v: Vector) -> float:
     return math.sqrt(v[0] * v[0] + v[1] * v[1] + v[2] * v[2] + 1e-30)
+
+
+@part
+def _centre(work: Floats, row: int) -> float:
+    """Take a row's mean out of it, and return that mean."""
+    first, summed = work[row, 0], spread(0)
+    for t in range(0, N, WIDTH):
+        summed += load(work, row * _ROW + t) - first
+    mean = first + total(summed) / N
+    _subtract(work, row, mean, np.int64(_ONES))
+    return mean
+
+
+@part
+def _integrate(work: Floats, source: int, target: int) -> None:
+    """Write the running integrals of the three rows from `source` on, about their means."""
+    x = y = z = np.float32(0)
+    step_s = np.float32(1 / RATE_HZ)
+    for t in range(N):
+        x, y, z = x + work[source, t], y + work[source + 1, t], z + work[source + 2, t]
+        work[target, t], work[target + 1, t], work[target + 2, t] = x * step_s, y * step_s, z * step_s
+    for axis in range(3):
+        _centre(work, target + axis)
+
+
+@part
+def _steady(work: Floats) -> None:
+    """Turn each acceleration back by the angle that the device had swung through, to second order."""
+    _integrate(work, np.int64(_CENTRED + 3), np.int64(_ANGLE))
+    for t in range(0, N, WIDTH):
+        i, j = _CENTRED * _ROW + t, _ANGLE * _ROW + t
+        acc = load(work, i), load(work, i + _ROW), load(work, i + 2 * _ROW)
+        angle = load(work, j), load(work, j + _ROW), load(work, j + 2 * _ROW)
+        once = _cross(angle, acc)
+        twice = _cross(angle, once)
+        for axis in range(3):
+            store(work, i + axis * _ROW, acc[axis] + once[axis] + twice[axis] * 0.5)
 
 
 @part
@@ -188,32 +226,22 @@ def turn_to_wearer(windows: Floats, turned: Floats, glimpses: Floats, rows: Floa
     for w in range(len(windows)):
         window, glimpse, features = windows[w], glimpses[w], rows[w, column:]
         for channel in range(6):
-            first, summed = window[channel, 0], spread(0)
             for index in range(SLICES):
                 x = load(window, channel * N + index * WIDTH)
-                summed += x - first
+                store(work, (_CENTRED + channel) * _ROW + index * WIDTH, x)
                 if channel < 3:
                     glimpse[3 * index + channel] = total(x) / WIDTH
-            means[channel] = first + total(summed) / N
-            for t in range(0, N, WIDTH):
-                store(work, (_CENTRED + channel) * _ROW + t, load(window, channel * N + t) - means[channel])
+        for channel in range(3, 6):
+            means[channel] = _centre(work, _CENTRED + channel)
+        _steady(work)
+        for channel in range(3):
+            means[channel] = _centre(work, _CENTRED + channel)
         glimpse[GRAVITY_G] = _turn(work, means, features)
-
-        out = turned[w]
-        for axis in range(3):
-            angle = summed_angles = np.float32(0)
-            for t in range(N):
-                angle += work[_GYRO + axis, t]
-                summed_angles += angle
-                out[3 + axis, t] = angle
-            for t in range(0, N, WIDTH):
-                store(out, axis * N + t, load(work, (_ACC + axis) * _ROW + t))
-                store(
-                    out,
-                    (3 + axis) * N + t,
-                    (load(out, (3 + axis) * N + t) - summed_angles / N) * (1 / RATE_HZ),
-                )
-                store(out, (6 + axis) * N + t, load(work, (_GYRO + axis) * _ROW + t))
+        _integrate(work, np.int64(_GYRO), np.int64(_ANGLE))
+        for index, row in enumerate((_ACC, _ANGLE, _GYRO)):
+            for axis in range(3):
+                for t in range(0, N, WIDTH):
+                    store(turned, (9 * w + 3 * index + axis) * N + t, load(work, (row + axis) * _ROW + t))
         _timing(window, work, features)
         _rhythm(work, glimpse)
         _shape(work, glimpse, features[TIMING_FEATURES:])

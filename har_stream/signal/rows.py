@@ -34,8 +34,8 @@ def hapt_columns(pattern: str) -> list[int]:
 # Strengths span three decades between rest and a run, so the wearer's frame takes their logarithm, above a
 # floor that hides how noisy the sensor is.
 _LOG_FLOORS = np.zeros(ROW_WIDTH["wearer"], np.float32)
-_LOG_FLOORS[hapt_columns(r"-(std|mad|max|min|sma|iqr)\b|^f.*-mean\b|Mag-mean\b")] = 0.003
-_LOG_FLOORS[hapt_columns("nergy")] = 0.003**2
+_LOG_FLOORS[hapt_columns(r"-(std|mad|max|min|sma|iqr)\b|^f.*-mean\b|Mag-mean\b")] = 0.001
+_LOG_FLOORS[hapt_columns("nergy")] = 0.001**2
 _LOG_FLOORS[TIMING : TIMING + 2 * SLICES] = 0.02
 
 
