@@ -1,11 +1,8 @@
 """How many devices one and two workers hold on NATS, and what a device costs the workers and the server.
 
-    python -m benchmarks.cluster [DATA_FOLDER] [WORKERS]
-
 The first worker has one core. The server, the simulated devices and a second worker share the other.
 """
 
-import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -13,7 +10,8 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.fleet import ONE_THREAD, data_folder, on_core
+from benchmarks.common import arguments
+from benchmarks.fleet import ONE_THREAD, on_core
 from benchmarks.fleet_load import Trial, capacity, real_samples, run_trial
 from har_stream.records import Floats
 from tests.cluster.rig import PASSWORD, cluster, worker
@@ -41,8 +39,9 @@ def trial(recordings: Sequence[Floats], workers: int, devices: int) -> Trial:
 
 
 if __name__ == "__main__":
-    samples = real_samples(data_folder())
-    for count in map(int, sys.argv[2:] or [1, 2]):
+    given = arguments(__doc__, ["1", "2"])
+    samples = real_samples(given.data)
+    for count in map(int, given.only):
         print(f"Workers: {count}")
-        best = capacity(lambda devices, count=count: trial(samples, count, devices), 4000)
+        best = capacity(lambda devices, count=count: trial(samples, count, devices), 5000)
         print(f"Devices held: {best.devices}, at {best.cpu_per_message_s * 1e6:.0f} µs of a worker a message")

@@ -1,8 +1,6 @@
 """How many devices `serve` holds through Mosquitto, beside a paho subscriber that runs the baseline stack.
 
-    python -m benchmarks.fleet [DATA_FOLDER]
-    python -m benchmarks.fleet --costs [DATA_FOLDER]    memory, and CPU time beside a bare paho subscriber
-
+`costs` gives memory, and CPU time beside a bare paho subscriber.
 The subscriber under test has one core. Mosquitto and the simulated devices share the other.
 """
 
@@ -20,6 +18,7 @@ import numpy as np
 import paho.mqtt.client as paho
 import psutil
 
+from benchmarks.common import arguments
 from benchmarks.fleet_load import Trial, capacity, real_samples, run_trial
 from har_stream.constants import HOP_S, RATE_HZ, WINDOW_S
 from har_stream.records import Floats
@@ -31,10 +30,6 @@ ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 class Capacity(NamedTuple):
     ours: Trial
     baseline: Trial
-
-
-def data_folder() -> Path:
-    return Path(sys.argv[1] if len(sys.argv) > 1 else os.environ.get("HAR_STREAM_DATA", "data"))
 
 
 @contextmanager
@@ -121,11 +116,9 @@ def costs(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    if "--costs" in sys.argv:
-        sys.argv.remove("--costs")
-        costs(data_folder())
-    else:
-        ours, baseline = compare(data_folder())
-        print(
-            f"Devices held: {ours.devices} against {baseline.devices}, {ours.devices / baseline.devices:.1f}x"
-        )
+    given = arguments(__doc__, ["capacity", "costs"])
+    if "capacity" in given.only:
+        ours, baseline = (each.devices for each in compare(given.data))
+        print(f"Devices held: {ours} against {baseline}, {ours / baseline:.1f}x")
+    if "costs" in given.only:
+        costs(given.data)

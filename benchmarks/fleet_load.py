@@ -130,7 +130,6 @@ def run_trial(
         turn = joins[device % _GROUPS] + (last_sample - leads[device % _GROUPS]) // size
         if turn >= first_measured:
             delays_s.append(heard[block][0] - (turn + device / devices) * period_s)
-    print(len(answers), wanted, np.percentile(delays_s or [0], [50, 99, 100]))  # DEBUG
     p99_s = float(np.percentile(delays_s, 99)) if delays_s and len(answers) == wanted else np.inf
     return Trial(devices, p99_s, cost_s, sum(process.memory_info().rss for process in processes))
 

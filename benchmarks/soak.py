@@ -1,7 +1,4 @@
-"""The daemon's promises, through Mosquitto, on real recordings sent faster than real time.
-
-python -m benchmarks.soak [DATA_FOLDER]
-"""
+"""The daemon's promises, through Mosquitto, on real recordings sent faster than real time."""
 
 import json
 import random
@@ -16,7 +13,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from benchmarks.fleet import ONE_THREAD, data_folder
+from benchmarks.common import arguments
+from benchmarks.fleet import ONE_THREAD
 from benchmarks.fleet_load import real_samples
 from har_stream.constants import HOP_S, RATE_HZ
 from har_stream.records import Floats, Run
@@ -118,7 +116,7 @@ def play_day(recordings: Sequence[Floats]) -> None:
 
 
 if __name__ == "__main__":
-    samples = real_samples(data_folder())
+    samples = real_samples(arguments(__doc__).data)
     print(f"{DEVICES} devices, with 5% repeated and 5% malformed extra messages")
     play_fleet(samples, faulty_share=0.05)
     print(f"{DEVICES} devices, {len(BROKER_RESTARTS_S)} broker restarts, {len(DAEMON_KILLS_S)} daemon kills")

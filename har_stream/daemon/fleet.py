@@ -120,8 +120,11 @@ class Fleet:
         if len(self.members) >= self._settings.max_devices:
             raise InputError(f"The daemon holds {len(self.members)} devices, which is its --max-devices.")
         member = Member(name, self._settings, self._now_s)
-        if (stored := self._load(name)) and (learn := member.restore(decode_saved(stored))):
-            self._start(member, learn)
+        if stored := self._load(name):
+            if (saved := decode_saved(stored)).lessons:
+                self._start(member, partial(member.restore, saved))
+            else:
+                member.restore(saved)
         self.members[name] = member
         heapq.heappush(self._checks, (self._now_s, name))
         return member

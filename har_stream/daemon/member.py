@@ -3,7 +3,6 @@
 import logging
 import math
 from collections import Counter, deque
-from collections.abc import Callable
 from contextlib import suppress
 
 import msgspec
@@ -44,7 +43,7 @@ class Member:
         self.refusal: str | None = None
         """Why its latest message was refused, until the next check."""
         self.fault: str | None = None
-        """Why all its messages are refused."""
+        """Why its stored form cannot be used. Its messages are refused, so that the form is not replaced."""
         self.dropped: Counter[str] = Counter()
         self.status: Status | None = None
         """The last one published."""
@@ -60,13 +59,9 @@ class Member:
         return True
 
     def apply(self, command: Command) -> Outcome:
-        if (
-            command.command == "teach"
-            and sum(each.duration_s for each in self.device.lessons) >= MAX_TAUGHT_S
-        ):
-            raise InputError(
-                f"This device has {MAX_TAUGHT_S} s of lessons, which is the limit. Undo one first."
-            )
+        taught_s = sum(lesson.duration_s for lesson in self.device.lessons)
+        if command.command == "teach" and taught_s >= MAX_TAUGHT_S:
+            raise InputError(f"This device has its limit of {MAX_TAUGHT_S} s of lessons. Undo one first.")
         outcome = self.device.apply(command, self._settings.models)
         self.recent_commands = [*self.recent_commands, command][-_REMEMBERED_COMMANDS:]
         if command.command in ("teach", "cancel"):
@@ -101,6 +96,8 @@ class Member:
     @property
     def unsaved(self) -> bool:
         recognizer = self.device.recognizer
+        if self.fault:
+            return False
         if self.position != self._saved_position or recognizer.model is not self._saved_model:
             return True
         upright, saved = recognizer.upright, self._saved_upright
@@ -125,27 +122,27 @@ class Member:
         ]
         return msgspec.msgpack.encode(Saved(1, device.chosen, device.recognizer.upright, lessons, progress))
 
-    def restore(self, saved: Saved) -> Callable[[], None] | None:
-        """Go on from a stored form. Returns the slow part, learning its lessons again, if there is one."""
-        device, models = self.device, self._settings.models
-        device.recognizer.upright = saved.upright
+    def restore(self, saved: Saved) -> None:
+        """Go on from a stored form. This is slow if it has lessons, which are learnt again."""
+        recognizer, models = self.device.recognizer, self._settings.models
         if saved.model and saved.model in models:
-            device.choose(saved.model, models[saved.model])
+            self.device.choose(saved.model, models[saved.model])
         elif saved.model:
             _log.warning("%s chose the model %s, which is no longer on offer.", self.name, saved.model)
-        if progress := saved.progress:
-            self.position, self.next_window_s = progress.position, progress.next_window_s
-            self.recent_commands, self.lesson_command = progress.recent_commands, progress.lesson_command
-            self.reader.restore(progress.reader)
-            with suppress(InputError):  # Another release wrote it: the stream goes on after a gap.
-                device.restore(progress.device)
+        if saved.lessons:
+            recognizer.model = recognizer.model.taught(*map(_lesson, saved.lessons))
+        recognizer.upright = saved.upright
+        if saved.progress:
+            self._resume(saved.progress)
         self.mark_saved()
 
-        def learn() -> None:
-            device.recognizer.model = device.recognizer.model.taught(*map(_lesson, saved.lessons))
-            self.mark_saved()
-
-        return learn if saved.lessons else None
+    def _resume(self, progress: Progress) -> None:
+        self.position, self.next_window_s = progress.position, progress.next_window_s
+        self.recent_commands = progress.recent_commands
+        self.reader.restore(progress.reader)
+        with suppress(InputError):  # Another release wrote it: the stream goes on after a gap.
+            self.device.restore(progress.device)
+            self.lesson_command = progress.lesson_command
 
 
 def _lesson(saved: SavedLesson) -> Lesson:

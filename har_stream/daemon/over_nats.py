@@ -27,7 +27,8 @@ from har_stream.transports.nats_setup import Layout, connect, prepare
 from har_stream.transports.topics import MAX_DEVICE_ID_LENGTH
 
 CHECKPOINT_INTERVAL_S = 10.0
-_GATHER_S = 0.02
+_GATHER_S = 0.03
+_READ_S = 0.008
 _MAX_RETRY_S = 2.0
 
 _log = logging.getLogger(__name__)
@@ -115,14 +116,10 @@ class _Shift:
 
     async def advance(self, arrived: asyncio.Event) -> None:
         """Handle what has come, then checkpoint one partition if its turn has come."""
-        fleet = self._fleet
-        if fleet.waiting_bytes < MAX_WAITING_BYTES / 4:  # Otherwise the log holds the rest for us.
-            for partition in self._turns:
-                await partition.ask()
-        if not fleet.busy:
+        if not self._fleet.busy:
             with suppress(TimeoutError):
                 await asyncio.wait_for(arrived.wait(), 0.1)
-        await asyncio.sleep(_GATHER_S)
+        await asyncio.sleep(max(self._stepped_at + _GATHER_S - time.monotonic(), _READ_S))
         arrived.clear()
         await self._step(await self._gather())
         if time.monotonic() >= self._checkpoint_at:
@@ -149,11 +146,11 @@ class _Shift:
                     if name not in self._fleet.members and len(name) <= MAX_DEVICE_ID_LENGTH:
                         names.add(name)
                         devices.add(name)
+            if self._fleet.waiting_bytes < MAX_WAITING_BYTES / 4:  # Otherwise the log holds the rest for us.
+                await partition.ask()
+        stored = await asyncio.gather(*map(self._checkpoints.read, names))
         self._loaded.clear()
-        if names:
-            self._loaded.update(
-                zip(names, await asyncio.gather(*map(self._checkpoints.read, names)), strict=True)
-            )
+        self._loaded.update(zip(names, stored, strict=True))
         return batch
 
     async def _step(self, batch: list[Incoming]) -> None:

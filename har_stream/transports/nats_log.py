@@ -112,7 +112,7 @@ class Partition:
             self._asked, self._answer_by = _PULL_MESSAGES, time.monotonic() + _PULL_S + TIMEOUT_S
             subject = f"{api.DEFAULT_PREFIX}.CONSUMER.MSG.NEXT.{LOG_STREAM}.{self._claim.consumer}"
             await self._client.publish(subject, _PULL, self._inbox)
-        elif not self._received and time.monotonic() > self._answer_by:
+        elif time.monotonic() > self._answer_by:
             raise LogFault(f"partition {self.number} does not answer")
 
     def take(self) -> list[Logged]:

@@ -237,6 +237,8 @@ def test_a_checkpoint_after_any_message_changes_no_answer():
         stored["a"] = part.fleet.members["a"].stored()
     assert whole.latest("a") == "rowing"
     assert answers(heard["a/activity"]) == answers(whole.heard["a/activity"])
+    confidences = [[each["confidence"] for each in source["a/activity"]] for source in (heard, whole.heard)]
+    assert confidences[0] == pytest.approx(confidences[1], abs=2e-4)
     for topic in ("a/event", "a/gap", "a/reply"):
         assert heard[topic] == whole.heard[topic]
 
