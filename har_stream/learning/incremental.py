@@ -21,7 +21,9 @@ _MAX_LANDMARKS = 3072
 _ALWAYS_REFRESH_ROWS = 64
 _REFRESH_GROWTH = 0.15
 _SMALL_CLASS_ROWS = 64
-_BALLOT_SHARPNESS = 4.0
+_BALLOT_SHARPNESS = 6.0
+_RIDGE_FACTORS = (1, 4, 16, 64, 256)
+_DIMENSIONS = 96
 
 
 class _Fitted(NamedTuple):
@@ -66,9 +68,9 @@ class RKKNNClassifier(base.Classifier):
     neighbours_per_class
         The most rows kept of one class.
     width
-        The kernel's gamma, times the summed variance of the rows.
+        The kernel's gamma, times the summed variance of the rows. The default is 3.5 / sqrt(features).
     ridge
-        The penalty of the regression.
+        The least penalty of the regression. Cross-validation raises it where the rows are few or noisy.
     seed
         Seeds the reservoirs.
 
@@ -85,15 +87,12 @@ class RKKNNClassifier(base.Classifier):
         k: int | None = None,
         landmarks_per_class: int = 200,
         neighbours_per_class: int = 1500,
-        width: float = 0.3,
-        ridge: float = 0.03,
+        width: float | None = None,
+        ridge: float = 0.005,
         seed: int | None = None,
     ) -> None:
-        if not (
-            min(1 if k is None else k, landmarks_per_class, neighbours_per_class) >= 1
-            and width > 0
-            and ridge > 0
-        ):
+        settings = (k, landmarks_per_class, neighbours_per_class, width, ridge)
+        if not all(setting is None or setting > 0 for setting in settings):
             raise InputError(
                 "k, landmarks_per_class, neighbours_per_class, width and ridge must be positive."
             )
@@ -228,7 +227,12 @@ class RKKNNClassifier(base.Classifier):
         labels = np.repeat(np.arange(len(counts)), counts)
         most = min(self.landmarks_per_class, _MAX_LANDMARKS // len(counts))
         landmarks = np.flatnonzero(np.concatenate([np.arange(count) for count in counts]) < most)
-        metric = fit_classes(rows, labels, landmarks, Fit(self.width, self.ridge))
+        metric = fit_classes(
+            rows,
+            labels,
+            landmarks,
+            Fit(self.width or 3.5 / len(centre) ** 0.5, self.ridge, _RIDGE_FACTORS, _DIMENSIONS),
+        )
         self._fitted_counts = dict(zip(self._reservoirs, counts, strict=True))
         self._changes_left = _REFRESH_GROWTH * len(rows) if len(rows) >= _ALWAYS_REFRESH_ROWS else 0
         neighbours = neighbours_among(apply_metric(metric, rows), labels, self.k, _BALLOT_SHARPNESS)

@@ -2,7 +2,7 @@
 
 It is done twice. The first fit shows which directions of the rows the scores depend on (the mean outer
 product of their gradients), and the second works in those directions alone. That drops the features that
-only tell people apart, and makes the kernel cheap: 48 dimensions in place of hundreds.
+only tell people apart, and makes the kernel cheap: some tens of dimensions in place of hundreds.
 """
 
 from collections.abc import Iterator
@@ -35,6 +35,8 @@ class Fit(NamedTuple):
     width: float = 0.3
     """The kernel's gamma, times the summed variance of the projected rows."""
     ridge: float = 0.03
+    ridge_factors: tuple[float, ...] = (1,)
+    """The multiples of `ridge` among which generalised cross-validation chooses."""
     dimensions: int = 48
     focus: float = 0.5
     """The power of the gradients' outer product. At 0 all directions count alike."""
@@ -44,7 +46,10 @@ def fit_metric(rows: Floats, targets: Floats, weights: Floats, landmarks: Ints, 
     """Fit `targets` (n, classes) from `rows` (n, d), which are centred and scaled. `landmarks` index rows."""
     few = landmarks[:: -(-len(landmarks) // _FIRST_FIT_LANDMARKS)]
     first = rows * _scale_for(rows, fit.width)
-    coefficients, _ = _regress(first, targets, weights, few, fit.ridge)
+    problem = _Regression.of(first, targets, weights, few)
+    ridges = [fit.ridge * factor for factor in fit.ridge_factors]
+    ridge = min(reversed(ridges), key=problem.expected_error) if len(ridges) > 1 else ridges[0]
+    coefficients, _ = problem.solve(ridge)
     spreads, directions = np.linalg.eigh(_gradient_products(first, first[few], coefficients))
     spreads = np.maximum(spreads, 0) + 1e-4 * spreads.mean() + 1e-30
     basis = (directions * (spreads / spreads[-1]) ** (fit.focus / 2))[:, ::-1][:, : fit.dimensions].astype(
@@ -54,7 +59,7 @@ def fit_metric(rows: Floats, targets: Floats, weights: Floats, landmarks: Ints, 
     projected = rows @ basis
     scale = _scale_for(projected, fit.width)
     projected *= scale
-    coefficients, offsets = _regress(projected, targets, weights, landmarks, fit.ridge)
+    coefficients, offsets = _Regression.of(projected, targets, weights, landmarks).solve(ridge)
     panels = as_panels(projected[landmarks])
     return Metric(as_matrix(basis.T * scale), panels, as_matrix(coefficients.T, len(panels) * PANEL), offsets)
 
@@ -99,24 +104,50 @@ def _kernel_blocks(rows: Floats, landmarks: Floats) -> Iterator[tuple[slice, Flo
         yield block, gaussian_kernel(rows[block], panels)[:, : len(landmarks)]
 
 
-def _regress(
-    rows: Floats, targets: Floats, weights: Floats, landmarks: Ints, ridge: float
-) -> tuple[Floats, Floats]:
-    """Weighted kernel ridge regression with an intercept: coefficients (landmarks, classes) and offsets."""
-    among = np.vstack([values for _, values in _kernel_blocks(rows[landmarks], rows[landmarks])]).astype("f8")
-    centre, target_mean = among.mean(axis=0), np.average(targets, axis=0, weights=weights)
-    gram = ridge * (among + 0.01 * np.eye(len(among)))
-    moments, sums = np.zeros((len(among), targets.shape[1])), np.zeros(len(among))
-    for block, values in _kernel_blocks(rows, rows[landmarks]):
-        root = np.sqrt(weights[block])[:, None]
-        centred = (values - centre) * root
-        gram += centred.T @ centred
-        moments += centred.T @ ((targets[block] - target_mean) * root)
-        sums += centred.T @ root[:, 0]
-    weight = weights.sum(dtype=np.float64)
-    coefficients = np.linalg.solve(gram - np.outer(sums, sums) / weight, moments)
-    offsets = target_mean - (centre + sums / weight) @ coefficients
-    return coefficients.astype(np.float32), offsets.astype(np.float32)
+class _Regression(NamedTuple):
+    """Weighted kernel ridge regression with an intercept, reduced to its sums about the means."""
+
+    gram: Doubles
+    moments: Doubles
+    penalty: Doubles
+    kernel_mean: Doubles
+    target_mean: Doubles
+    target_squares: float
+    rows: int
+
+    @classmethod
+    def of(cls, rows: Floats, targets: Floats, weights: Floats, landmarks: Ints) -> "_Regression":
+        among = np.vstack([values for _, values in _kernel_blocks(rows[landmarks], rows[landmarks])])
+        guess, target_mean = among.mean(axis=0, dtype="f8"), np.average(targets, axis=0, weights=weights)
+        roots = np.sqrt(weights, dtype="f8")[:, None]
+        wanted = (targets - target_mean) * roots
+        gram, moments, sums = (
+            np.zeros(among.shape),
+            np.zeros((len(among), targets.shape[1])),
+            np.zeros(len(among)),
+        )
+        for block, values in _kernel_blocks(rows, rows[landmarks]):
+            centred = (values - guess) * roots[block]
+            gram += centred.T @ centred
+            moments += centred.T @ wanted[block]
+            sums += centred.T @ roots[block, 0]
+        shift = sums / (roots**2).sum()
+        gram -= np.outer(sums, shift)
+        penalty = among + 0.01 * np.eye(len(among))
+        return cls(gram, moments, penalty, guess + shift, target_mean, (wanted**2).sum(), len(rows))
+
+    def solve(self, ridge: float) -> tuple[Floats, Floats]:
+        """Coefficients (landmarks, classes) and offsets."""
+        coefficients = np.linalg.solve(self.gram + ridge * self.penalty, self.moments)
+        return coefficients.astype("f4"), (self.target_mean - self.kernel_mean @ coefficients).astype("f4")
+
+    def expected_error(self, ridge: float) -> float:
+        """Generalised cross-validation, with the usual 1.4 against its taste for too close a fit."""
+        inverse = np.linalg.inv(self.gram + ridge * self.penalty)
+        coefficients = inverse @ self.moments
+        squares = self.target_squares - (coefficients * (2 * self.moments - self.gram @ coefficients)).sum()
+        freedom = 1 - 1.4 * (inverse * self.gram).sum() / self.rows
+        return float(squares / freedom**2) if freedom > 0 else np.inf
 
 
 def _gradient_products(rows: Floats, landmarks: Floats, coefficients: Floats) -> Doubles:

@@ -35,27 +35,40 @@ def as_matrix(matrix: Floats, columns: int = 0) -> Floats:
 
 
 @part
-def _squared_distances(rows: Floats, row: int, panels: Floats, panel: int) -> tuple[Lanes, ...]:
-    a, b, c, d = spread(0), spread(0), spread(0), spread(0)
-    dimensions = panels.shape[1]
+def _plus_squares(sums: tuple[Lanes, ...], points: tuple[Lanes, ...], x: Lanes) -> tuple[Lanes, ...]:
+    a, b, c, d = points[0] - x, points[1] - x, points[2] - x, points[3] - x
+    return sums[0] + a * a, sums[1] + b * b, sums[2] + c * c, sums[3] + d * d
+
+
+@part
+def _squared_distances(rows: Floats, row: int, panels: Floats, panel: int, distances: Floats) -> None:
+    """From `row` and the one after it to a panel's points, into `distances` (2, 64).
+
+    Two rows cost hardly more than one, since the time goes into loading the panel.
+    """
+    one = other = (spread(0), spread(0), spread(0), spread(0))
+    dimensions, next_row = panels.shape[1], min(row + 1, len(rows) - 1)
     for dimension in range(dimensions):
-        x, at = spread(rows[row, dimension]), (panel * dimensions + dimension) * PANEL
-        p, q = load(panels, at) - x, load(panels, at + WIDTH) - x
-        r, s = load(panels, at + 2 * WIDTH) - x, load(panels, at + 3 * WIDTH) - x
-        a, b, c, d = a + p * p, b + q * q, c + r * r, d + s * s
-    return a, b, c, d
+        at = (panel * dimensions + dimension) * PANEL
+        points = load(panels, at), load(panels, at + 16), load(panels, at + 32), load(panels, at + 48)
+        one = _plus_squares(one, points, spread(rows[row, dimension]))
+        other = _plus_squares(other, points, spread(rows[next_row, dimension]))
+    for quarter in range(4):
+        store(distances, quarter * WIDTH, one[quarter])
+        store(distances, PANEL + quarter * WIDTH, other[quarter])
 
 
 @kernel
 def gaussian_kernel(rows: Floats, landmarks: Floats) -> Floats:
-    """exp(-|row - landmark|²) for `landmarks` in panels: shape (rows, 64 * panels). Scale both for a width."""
-    values = np.empty((len(rows), len(landmarks) * PANEL), np.float32)
+    """exp(-|row - landmark|²) for `landmarks` in panels: (rows, 64 * panels). Scale both for a width."""
+    values, distances = np.empty((len(rows), len(landmarks) * PANEL), np.float32), sheet(2, PANEL)
     for panel in range(len(landmarks)):
         for row in range(len(rows)):
-            at = row * values.shape[1] + panel * PANEL
-            for distances in _squared_distances(rows, row, landmarks, panel):
-                store(values, at, exp(0 - distances))
-                at += WIDTH
+            if row % 2 == 0:
+                _squared_distances(rows, row, landmarks, panel, distances)
+            for at in range(0, PANEL, WIDTH):
+                value = exp(0 - load(distances, row % 2 * PANEL + at))
+                store(values, row * values.shape[1] + panel * PANEL + at, value)
     return values
 
 
@@ -82,22 +95,22 @@ def nearest(rows: Floats, points: Floats, k: int) -> tuple[Ints, Floats]:
     for row in range(len(rows)):
         for place in range(k):
             best[row, place] = _FAR * _FAR / 2
-    found = np.empty(WIDTH, np.float32)
+    distances = sheet(2, PANEL)
     for panel in range(len(points)):
         for row in range(len(rows)):
-            first = panel * PANEL
-            for distances in _squared_distances(rows, row, points, panel):
-                if less_bits(distances, best[row, k - 1]):
-                    store(found, 0, distances)
-                    for lane in range(WIDTH):
-                        distance, place = found[lane], k - 1
-                        if distance < best[row, place]:
-                            while place > 0 and distance < best[row, place - 1]:
-                                best[row, place] = best[row, place - 1]
-                                indexes[row, place] = indexes[row, place - 1]
-                                place -= 1
-                            best[row, place], indexes[row, place] = distance, first + lane
-                first += WIDTH
+            if row % 2 == 0:
+                _squared_distances(rows, row, points, panel, distances)
+            for at in range(0, PANEL, WIDTH):
+                if not less_bits(load(distances, row % 2 * PANEL + at), best[row, k - 1]):
+                    continue
+                for point in range(at, at + WIDTH):
+                    distance, place = distances[row % 2, point], k - 1
+                    if distance < best[row, place]:
+                        while place > 0 and distance < best[row, place - 1]:
+                            best[row, place] = best[row, place - 1]
+                            indexes[row, place] = indexes[row, place - 1]
+                            place -= 1
+                        best[row, place], indexes[row, place] = distance, panel * PANEL + point
     return indexes, best
 
 

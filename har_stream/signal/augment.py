@@ -72,7 +72,7 @@ def vary(samples: Floats, random: np.random.Generator, strength: float = 1.0) ->
     motion = np.vstack([body, rate * np.exp((wander(0.3, 3) + wander(0.3)) * rhythmic)])
     slow = _smoothed(motion, 3)
     signals = (slow + (motion - slow) * np.exp(wander(0.45))) * np.exp(wander(0.15))
-    if random.random() < 0.15:  # a wearer who keeps quite still, or a sensor that smooths rest away
+    if quiet := random.random() < 0.15:  # a wearer who keeps quite still, or a sensor that smooths rest away
         signals *= np.clip(_smoothed(np.abs(motion).max(axis=0), 45) / 0.1, 0, 1) ** 4
     signals[:3] += gravity
 
@@ -85,5 +85,5 @@ def vary(samples: Floats, random: np.random.Generator, strength: float = 1.0) ->
         taken = np.arange(0, len(moments), RATE_HZ / random.uniform(18, 40))
         varied = np.array([np.interp(steps, taken, np.interp(taken, steps, signal)) for signal in varied])
     # Boards print two decimals, and browsers round as coarsely.
-    varied = varied.round(2) if random.random() < 0.05 else varied + noise
+    varied = varied.round(2) if random.random() < (0.5 if quiet else 0.03) else varied + noise
     return np.ascontiguousarray(varied.T, np.float32), np.rint(moments).astype(np.int64)

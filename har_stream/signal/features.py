@@ -39,7 +39,7 @@ from har_stream.signal.feature_layout import COLUMNS, FEATURE_CELLS
 N = WINDOW_SAMPLES
 BINS = N // 2
 TINY = 1e-12
-BURG_FLOOR = 1e-8
+BURG_FLOOR = 1e-13
 
 
 def _merge_exchanges(count: int) -> Iterator[tuple[int, int]]:
@@ -121,9 +121,9 @@ def _statistics(values: Floats, count: int, exchanges: np.ndarray, table: Floats
 
 
 @part
-def _take(signals: Floats, column: int, values: Floats) -> None:
+def _take(signals: Floats, column: int, less: Lanes, values: Floats) -> None:
     for t in range(N):
-        store(values, t * WIDTH, load(signals, t * COLUMNS + column))
+        store(values, t * WIDTH, load(signals, t * COLUMNS + column) - less)
 
 
 @part
@@ -245,11 +245,12 @@ def extract_features(windows: Floats, rows: Floats) -> None:
     for w in range(len(windows)):
         _lay_out(windows[w], signals)
         for column in range(0, COLUMNS, WIDTH):
-            _take(signals, column, one)
-            _take(signals, column, other)
-            _burg(one, other, table, column)
-            _take(signals, column, one)
+            _take(signals, column, spread(0), one)
             _statistics(one, np.int64(N), _SORT_SIGNAL, table, column)
+            mean = load(table, at.MEAN * COLUMNS + column)
+            _take(signals, column, mean, one)
+            _take(signals, column, mean, other)
+            _burg(one, other, table, column)
         for column in range(0, COLUMNS, WIDTH):
             _correlations(signals, table, column)
         _spectra(signals, load(table, at.MEAN * COLUMNS), one, other)
