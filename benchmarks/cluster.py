@@ -43,5 +43,5 @@ if __name__ == "__main__":
     samples = real_samples(given.data)
     for count in map(int, given.only):
         print(f"Workers: {count}")
-        best = capacity(lambda devices, count=count: trial(samples, count, devices), 5000)
+        best = capacity(lambda devices, count=count: trial(samples, count, devices), 6000)
         print(f"Devices held: {best.devices}, at {best.cpu_per_message_s * 1e6:.0f} µs of a worker a message")

@@ -18,6 +18,7 @@ import numpy as np
 import paho.mqtt.client as paho
 import psutil
 
+from benchmarks.baseline import Baseline, training_set
 from benchmarks.common import arguments
 from benchmarks.fleet_load import Trial, capacity, real_samples, run_trial
 from har_stream.constants import HOP_S, RATE_HZ, WINDOW_S
@@ -44,8 +45,8 @@ def on_core(index: int) -> Iterator[None]:
         this.cpu_affinity(before)
 
 
-def trial(subject: str, data: Path, recordings: Sequence[Floats], devices: int, size: int = RATE_HZ) -> Trial:
-    """`subject` is `serve`, `baseline`, or `bare` for a subscriber that does nothing with its messages."""
+def trial(subject: str | Path, recordings: Sequence[Floats], devices: int, size: int = RATE_HZ) -> Trial:
+    """`subject` is `serve`, the baseline's training set, or `bare` for a subscriber that only receives."""
     with (
         tempfile.TemporaryDirectory() as scratch,
         on_core(1),
@@ -54,18 +55,16 @@ def trial(subject: str, data: Path, recordings: Sequence[Floats], devices: int, 
         flags = "--broker", broker.url, "--state", scratch, "--max-devices", 100_000
         process = Daemon(Path(scratch) / "log", *flags, **ONE_THREAD)
         if subject != "serve":
-            code = f"from benchmarks.fleet import *; subscribe({broker.port}, {subject!r}, {str(data)!r})"
+            code = f"from benchmarks.fleet import *; subscribe({broker.port}, {str(subject)!r})"
             process.command = [sys.executable, "-c", code]
         with on_core(0), process, on_core(1):
             pids = [process.process.pid]
             return run_trial(broker.port, pids, recordings, devices, size=size, answered=subject != "bare")
 
 
-def subscribe(port: int, subject: str, data: str) -> None:
+def subscribe(port: int, subject: str) -> None:
     """What a user would write without har-stream."""
-    from benchmarks.baseline import Baseline
-
-    baseline = Baseline(Path(data)) if subject == "baseline" else None
+    baseline = None if subject == "bare" else Baseline(Path(subject))
     devices: dict[str, list[Any]] = {}
 
     def on_message(client: paho.Client, _: None, message: paho.MQTTMessage) -> None:
@@ -99,19 +98,21 @@ def compare(data: Path) -> Capacity:
     """The largest fleets held at a message a second each: every window answered, and p99 under 250 ms."""
     recordings = real_samples(data)
     print("serve")
-    ours = capacity(lambda devices: trial("serve", data, recordings, devices), 6000)
+    ours = capacity(lambda devices: trial("serve", recordings, devices), 10_000)
     print("paho with the baseline stack")
-    return Capacity(ours, capacity(lambda devices: trial("baseline", data, recordings, devices), 300))
+    with tempfile.TemporaryDirectory() as scratch:
+        np.savez(training := Path(scratch) / "training.npz", **training_set(data))
+        return Capacity(ours, capacity(lambda devices: trial(training, recordings, devices), 700))
 
 
 def costs(data: Path) -> None:
     recordings = real_samples(data)
-    few, many = (trial("serve", data, recordings, devices) for devices in (100, 2000))
+    few, many = (trial("serve", recordings, devices) for devices in (100, 2000))
     each_kb = (many.rss_bytes - few.rss_bytes) / (many.devices - few.devices) / 1e3
     print(f"Memory: {many.rss_bytes / 1e6:.0f} MB with {many.devices} devices, {each_kb:.1f} kB a device")
     for size, devices in ((RATE_HZ, 8000), (1, 200)):
         for subject in ("serve", "bare"):
-            cost_s = trial(subject, data, recordings, devices, size).cpu_per_message_s
+            cost_s = trial(subject, recordings, devices, size).cpu_per_message_s
             print(f"{subject}, {devices} devices, {size} samples a message: {cost_s * 1e6:.0f} µs a message")
 
 

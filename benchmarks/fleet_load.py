@@ -6,7 +6,6 @@ It speaks MQTT on bare sockets, since a client library would cost as much as the
 import re
 import select
 import socket
-import struct
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -18,11 +17,13 @@ import psutil
 from har_stream.constants import HOP_SAMPLES, RATE_HZ, WINDOW_SAMPLES
 from har_stream.formats.recording import open_recordings
 from har_stream.records import Floats, Run
+from har_stream.transports.mqtt_client import packed, packet
 from har_stream.transports.play import sample_messages
 
 MAX_P99_S = 0.25
 JOINING_S, SETTLING_S, MEASURED_S = 3, 3, 6
 _GROUPS = 32
+_TRIALS = 5
 _TICK_S = 0.002
 _ANSWER = re.compile(rb'"device": ?"d(\d+)", ?"start_s": ?[\d.]+, ?"end_s": ?([\d.]+)')
 
@@ -39,32 +40,20 @@ class Trial(NamedTuple):
         return self.p99_s < MAX_P99_S
 
 
-def real_samples(data: Path, count: int = _GROUPS) -> list[Floats]:
+def real_samples(data: Path) -> list[Floats]:
     """Some of HAPT's recordings, to five decimals as a device would print them."""
-    recordings = open_recordings(data / "hapt.zip")[:count]
+    recordings = open_recordings(data / "hapt.zip")[:_GROUPS]
     return [np.concatenate([run.samples for run in each.runs()]).round(5) for each in recordings]
-
-
-def _text(value: str) -> bytes:
-    return struct.pack(">H", len(value)) + value.encode()
-
-
-def _packet(kind: int, body: bytes) -> bytes:
-    head, length = bytearray([kind]), len(body)
-    while length > 127:
-        head.append(length & 127 | 128)
-        length >>= 7
-    return bytes([*head, length]) + body
 
 
 def _connect(port: int, login: Sequence[str], topic: str = "") -> socket.socket:
     stream = socket.create_connection(("127.0.0.1", port), timeout=30)
     stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     flags = b"\x04\xc2\0\0" if login else b"\x04\x02\0\0"
-    stream.sendall(_packet(0x10, _text("MQTT") + flags + b"".join(map(_text, ["", *login]))))
+    stream.sendall(packet(0x10, packed("MQTT") + flags + b"".join(map(packed, ["", *login]))))
     assert stream.recv(4) == b"\x20\x02\0\0"
     if topic:
-        stream.sendall(_packet(0x82, b"\0\1" + _text(topic) + b"\0"))
+        stream.sendall(packet(0x82, b"\0\1" + packed(topic) + b"\0"))
         assert stream.recv(5)[-1] == 0
     stream.setblocking(False)
     return stream
@@ -94,7 +83,7 @@ def run_trial(
         payloads.append([b""] * join + [*head, *tail])
         windows.append((len(samples) - WINDOW_SAMPLES) // HOP_SAMPLES + 1)
     wanted = sum(windows[device % _GROUPS] for device in range(devices)) if answered else 0
-    topics = [_text(f"har/d{device}/imu") for device in range(devices)]
+    topics = [packed(f"har/d{device}/imu") for device in range(devices)]
     processes = [psutil.Process(pid) for pid in pids]
 
     def cpu_s() -> float:
@@ -111,7 +100,7 @@ def run_trial(
                 sent += 1
                 if payload := payloads[device % _GROUPS][turn]:
                     count = count % 65535 + 1
-                    unsent += _packet(0x32, topics[device] + count.to_bytes(2) + payload)
+                    unsent += packet(0x32, topics[device] + count.to_bytes(2) + payload)
             time.sleep(_TICK_S)
             readable, writable, _ = select.select([sender, listener], [sender] if unsent else [], [], 0)
             if writable:
@@ -134,10 +123,10 @@ def run_trial(
     return Trial(devices, p99_s, cost_s, sum(process.memory_info().rss for process in processes))
 
 
-def capacity(trial: Callable[[int], Trial], devices: int, cores: int = 1, tries: int = 4) -> Trial:
+def capacity(trial: Callable[[int], Trial], devices: int) -> Trial:
     """The largest fleet that was held, in a search that starts from the CPU cost at `devices`."""
     best, too_many = Trial(0, np.inf, np.inf, 0), np.inf
-    for _ in range(tries):
+    for _ in range(_TRIALS):
         result = trial(devices)
         p99_ms, cost_us = result.p99_s * 1e3, result.cpu_per_message_s * 1e6
         print(f"  {devices} devices: p99 {p99_ms:.0f} ms, {cost_us:.0f} µs a message", flush=True)
@@ -145,6 +134,6 @@ def capacity(trial: Callable[[int], Trial], devices: int, cores: int = 1, tries:
             best = result
         else:
             too_many = devices
-        estimate = max(0.95 * cores / best.cpu_per_message_s, 1.08 * best.devices)
+        estimate = max(0.95 / best.cpu_per_message_s, 1.08 * best.devices)
         devices = round(estimate if 0 < estimate < 0.97 * too_many else (best.devices + too_many) / 2)
     return best

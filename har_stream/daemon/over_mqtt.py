@@ -12,7 +12,8 @@ from har_stream.daemon.records import Incoming, Outgoing, Settings
 from har_stream.daemon.state import StateFolder
 from har_stream.errors import InputError
 from har_stream.transports.endpoint import Endpoint
-from har_stream.transports.mqtt import Link, Received
+from har_stream.transports.mqtt import Link
+from har_stream.transports.mqtt_client import Received
 from har_stream.transports.topics import (
     SENSOR_LOGGER_TOPIC,
     SENSOR_SPOT_TOPIC,

@@ -96,7 +96,7 @@ _decode_vectors = msgspec.json.Decoder(list[_Vector]).decode
 def parse_command(payload: bytes) -> Command:
     expected = 'Expected JSON such as {"command": "teach", "activity": "rowing", "seconds": 30}'
     if len(payload) > MAX_COMMAND_BYTES:
-        raise InputError(f"A command has {len(payload)} bytes; the limit is {MAX_COMMAND_BYTES}.")
+        raise InputError(f"A command is over the limit of {MAX_COMMAND_BYTES} bytes.")
     try:
         return msgspec.json.decode(payload.removeprefix(BOM_UTF8), type=Command, strict=False)
     except (ValueError, msgspec.DecodeError) as error:
@@ -105,7 +105,7 @@ def parse_command(payload: bytes) -> Command:
 
 def parse_message(payload: bytes) -> Message:
     if len(payload) > MAX_MESSAGE_BYTES:
-        raise InputError(f"A message has {len(payload)} bytes; the limit is {MAX_MESSAGE_BYTES}.")
+        raise InputError(f"A message is over the limit of {MAX_MESSAGE_BYTES} bytes. Send smaller batches.")
     try:
         body = _decode_body(payload.removeprefix(BOM_UTF8))
         if body.payload is not None:

@@ -7,15 +7,14 @@ import socket
 import ssl
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
-from typing import Any, NamedTuple
+from contextlib import closing
+from typing import Any
 
-from paho.mqtt import client as paho
-from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from har_stream.errors import TransportError
 from har_stream.transports.endpoint import PASSWORD_VARIABLE, Endpoint, parse_endpoint
+from har_stream.transports.mqtt_client import BlockClient, Received
 from har_stream.transports.topics import check_device_id, sample_topics
 
 MAX_UNSENT = 50_000
@@ -26,49 +25,10 @@ _GATHER_S = 0.025
 _NAP_S = 0.003
 _FEW_MESSAGES = 10
 """Half of what Mosquitto sends by default before it waits for our acknowledgements."""
-_BLOCK_BYTES = 1 << 18
 _KEEPALIVE_S = 10
 _PATIENCE_S = 5.0
 
 _log = logging.getLogger(__name__)
-
-
-class Received(NamedTuple):
-    topic: str
-    payload: bytes
-    retained: bool
-    delayed: bool
-    """True if the broker kept it while we were away."""
-
-
-class _BlockClient(paho.Client):
-    """paho makes four system calls to read a packet and one to write it. This moves blocks of packets."""
-
-    def start_blocks(self) -> None:
-        self.unread = memoryview(b"")
-        self.unwritten = bytearray()
-
-    def _sock_recv(self, bufsize: int) -> Any:
-        block = self.unread or memoryview(super()._sock_recv(_BLOCK_BYTES))
-        self.unread = block[bufsize:]
-        return block[:bufsize]
-
-    def _sock_send(self, buf: bytes | bytearray) -> int:
-        self.unwritten += buf
-        return len(buf)
-
-    def write_block(self) -> None:
-        self.loop_write()
-        if self.unwritten:
-            with suppress(OSError):  # Full, or broken, which the next read finds.
-                del self.unwritten[: super()._sock_send(self.unwritten)]
-
-    def _sock_close(self) -> None:
-        if self.socket() and self.unwritten:  # paho closes as soon as it has written DISCONNECT.
-            with suppress(OSError):
-                super()._sock_send(self.unwritten)
-        super()._sock_close()
-        self.start_blocks()
 
 
 class Link:
@@ -86,23 +46,13 @@ class Link:
         self._status_topic = status_topic
         self._patient = bool(client_id)
         self._accepted_once = False
-        self._subscribed = False
         self._failure: str | None = None
         self._retry_s = 0.0
         self._retry_at = 0.0
-        self._batch: list[Received] = []
-        self.unsent = 0
-        """Messages that the broker has not acknowledged."""
 
-        client = self._client = _BlockClient(CallbackAPIVersion.VERSION2, client_id, not client_id)
-        client.start_blocks()
-        client.max_inflight_messages = 0
-        client.max_queued_messages = MAX_UNSENT
+        client = self._client = BlockClient(client_id)
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
-        client.on_message = self._on_message
-        client.on_publish = self._on_publish
-        client.on_socket_register_write = lambda *_: None  # Otherwise paho writes at every publish.
         client.username_pw_set(endpoint.username, endpoint.password)
         if endpoint.tls:
             client.tls_set_context(endpoint.tls)
@@ -114,12 +64,16 @@ class Link:
     def connected(self) -> bool:
         return self._client.is_connected()
 
+    @property
+    def unsent(self) -> int:
+        """Messages that the broker has not acknowledged."""
+        return len(self._client.unacknowledged)
+
     def publish(self, topic: str, payload: bytes, retain: bool = False) -> bool:
         """Queue a message, also while the broker is away. False if the queue is full."""
-        if self._client.publish(topic, payload, 1, retain).rc == paho.MQTT_ERR_QUEUE_SIZE:
-            return False
-        self.unsent += 1
-        return True
+        if room := self.unsent < MAX_UNSENT:
+            self._client.send_message(topic, payload, retain)
+        return room
 
     def poll(self, timeout_s: float) -> list[Received]:
         """Send what is queued, and return the messages that come within 25 ms of the first.
@@ -135,45 +89,38 @@ class Link:
         self._exchange(timeout_s)
         deadline = time.monotonic() + _GATHER_S
         count = 0
-        while 0 < len(self._batch) < _MAX_BATCH and time.monotonic() < deadline:
-            if len(self._batch) - count < _FEW_MESSAGES:  # Waking for each one costs more than handling it.
+        while 0 < len(client.received) < _MAX_BATCH and time.monotonic() < deadline:
+            if len(client.received) - count < _FEW_MESSAGES:  # Waking for each costs more than handling it.
                 client.write_block()
                 time.sleep(_NAP_S)
-            count = len(self._batch)
+            count = len(client.received)
             self._exchange(0)
         client.loop_misc()
         client.write_block()
         if not client.socket():
             self._failed("the connection was closed")
-        batch, self._batch = self._batch, []
+        batch, client.received = client.received, []
         return batch
 
     def close(self) -> None:
         """Give the broker a few seconds to take what is queued. It keeps what it sends us meanwhile."""
         client = self._client
-        client.manual_ack_set(True)
+        client.receiving = False
         if self._status_topic:
             self.publish(self._status_topic, b"offline", retain=True)
         deadline = time.monotonic() + _PATIENCE_S
         while self.connected and self.unsent and time.monotonic() < deadline:
             self._exchange(0.1)
-            self._batch.clear()
         client.disconnect()
-        client.loop_write()
 
     def _exchange(self, timeout_s: float) -> None:
         client = self._client
         client.write_block()
-        if not (stream := client.socket()):
-            return
-        waiting = client.unread or (isinstance(stream, ssl.SSLSocket) and stream.pending())
-        if waiting or select.select([stream], [stream] if client.unwritten else [], [], timeout_s)[0]:
-            client.loop_read()
-            while client.unread and len(self._batch) < _MAX_BATCH:
-                client.loop_read()
+        stream = client.socket()
+        if stream and select.select([stream], [stream] if client.unwritten else [], [], timeout_s)[0]:
+            client.read_block()
 
     def _connect(self) -> None:
-        self._subscribed = False
         try:
             self._client.reconnect()
         except ssl.SSLError as error:
@@ -193,30 +140,23 @@ class Link:
         self._retry_s = min(2 * self._retry_s + 0.1, MAX_RETRY_S)
         self._retry_at = time.monotonic() + self._retry_s * random.uniform(0.5, 1)
 
-    def _on_connect(self, client: paho.Client, _data: None, _flags: Any, code: ReasonCode, _: Any) -> None:
+    def _on_connect(self, client: Any, _data: None, _flags: Any, code: ReasonCode, _: Any) -> None:
         if code.is_failure:
             hint = f"the broker answered '{code}'. Check the user name, and {PASSWORD_VARIABLE} or its file"
             self._failed(hint, lasting=code != "Server unavailable")
             return
         self._accepted_once, self._failure, self._retry_s = True, None, 0.0
+        client.resend()
         if self._topics:
             client.subscribe([(topic, 1) for topic in self._topics])
 
     def _on_subscribe(self, _client: Any, _data: None, _mid: int, codes: list[ReasonCode], _: Any) -> None:
-        self._subscribed = True
+        self._client.subscribed = True
         _log.info("Ready on %s", self._endpoint)
         if refused := [topic for topic, code in zip(self._topics, codes, strict=False) if code.is_failure]:
             _log.warning("The broker does not let this user read %s.", ", ".join(refused))
         if self._status_topic:
             self.publish(self._status_topic, b"online", retain=True)
-
-    def _on_message(self, _client: Any, _data: None, message: paho.MQTTMessage) -> None:
-        with suppress(UnicodeDecodeError):
-            payload = bytes(message.payload)
-            self._batch.append(Received(message.topic, payload, message.retain, not self._subscribed))
-
-    def _on_publish(self, *_: Any) -> None:
-        self.unsent -= 1
 
 
 def device_messages(url: str, device: str) -> Iterator[bytes]:

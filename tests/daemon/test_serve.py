@@ -201,6 +201,44 @@ def test_the_sample_mosquitto_settings_work_and_tls_and_passwords_are_checked(tm
                 connect(parse_endpoint(address, **login | change))
 
 
+def test_an_oversized_message_is_refused_and_breaks_nothing(broker, tmp_path):
+    messages = payloads(seconds(0, 10))
+    with (
+        serving(broker.url, tmp_path),
+        Client(broker.port, "har/status", "har/a/status", "har/a/activity") as client,
+    ):
+        await_status(client, b"online")
+        client.send("har/a/imu", *messages[:5], b" " * 5_000_000, *messages[5:])
+        assert answers(client.got("har/a/activity", 6)) == expected(seconds(0, 10))
+        assert any("over the limit" in str(status["problem"]) for status in client.got("har/a/status"))
+
+
+@pytest.mark.parametrize("block_bytes", [1, 3, 130])
+def test_packets_are_read_however_the_stream_is_cut(broker, monkeypatch, block_bytes):
+    monkeypatch.setattr("har_stream.transports.mqtt_client._BLOCK_BYTES", block_bytes)
+    sent, got = [bytes([size % 256]) * size for size in (0, 1, 121, 122, 123, 124, 130 * block_bytes, 5)], []
+    with closing(Link(parse_endpoint(broker.url), ["é"], status_topic="é")) as link:
+        wait_until(lambda: link.poll(0.1))
+        for payload in sent:
+            link.publish("é", payload)
+        while len(got) < len(sent) or link.unsent:
+            got += link.poll(0.1)
+            assert link.connected
+    assert [(message.topic, message.payload) for message in got] == [("é", payload) for payload in sent]
+
+
+def test_messages_queued_while_the_broker_is_away_are_sent_later(broker):
+    with closing(Link(parse_endpoint(broker.url), client_id="test")) as link:
+        wait_until(lambda: link.poll(0.1) or link.connected)
+        broker.kill()
+        link.publish("kept", b"1", retain=True)
+        wait_until(lambda: link.poll(0.1) or not link.connected)
+        broker.start()
+        wait_until(lambda: link.poll(0.1) or not link.unsent)
+    with Client(broker.port, "kept") as client:
+        assert client.got("kept", 1) == [1]
+
+
 def test_the_queue_for_an_absent_broker_is_bounded(monkeypatch, closed_port):
     monkeypatch.setattr("har_stream.transports.mqtt.MAX_UNSENT", 3)
     with closing(Link(parse_endpoint(f"127.0.0.1:{closed_port}"), client_id="test")) as link:
