@@ -5,7 +5,6 @@
 Needs Linux, and 3 GB of temporary space for the longest file.
 """
 
-import argparse
 import os
 import shutil
 import subprocess
@@ -20,6 +19,7 @@ import pyarrow as pa
 from pyarrow import csv
 from scipy.signal import resample_poly
 
+from benchmarks.common import arguments
 from har_stream.errors import InputError
 from har_stream.formats.recording import Recording, open_recordings
 from har_stream.pipeline.recognizer import Recognizer
@@ -121,13 +121,10 @@ def real_exports(data: Path, folder: Path) -> None:
 
 def main() -> None:
     parts = {"agreement": agreement, "speed": speed, "length": length, "exports": real_exports}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", nargs="?", type=Path, default=os.environ.get("HAR_STREAM_DATA", "data"))
-    parser.add_argument("--only", choices=parts)
-    arguments = parser.parse_args()
-    for name in [arguments.only] if arguments.only else parts:
+    given = arguments(__doc__, parts)
+    for name in given.only:
         with tempfile.TemporaryDirectory() as folder:
-            parts[name](arguments.data, Path(folder))
+            parts[name](given.data, Path(folder))
 
 
 if __name__ == "__main__":

@@ -6,18 +6,13 @@ The recordings are sampled again at each rate with no filter, as a slow logger d
 by the resampler's own interpolation. The test people are not used, since this chooses the lowest rate.
 """
 
-import argparse
-import os
-from pathlib import Path
-
 import numpy as np
 
+from benchmarks.common import arguments, print_table, split, takes_of
 from benchmarks.formats import at_rate
-from har_stream.evaluation.experiment import HAPT_TEST_PEOPLE
 from har_stream.evaluation.protocols import score_stream
 from har_stream.evaluation.scores import summarise
-from har_stream.formats.recording import open_recordings
-from har_stream.models.takes import Take, whole_runs
+from har_stream.models.takes import Take
 from har_stream.models.training import Training, held_out_models
 from har_stream.signal.resample_kernels import interpolate
 
@@ -33,26 +28,20 @@ def recorded_at(take: Take, rate_hz: float) -> Take:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", nargs="?", type=Path, default=os.environ.get("HAR_STREAM_DATA", "data"))
-    takes = [
-        Take(each.name, each.person, each.source, whole_runs(each.runs()), each.spans)
-        for each in open_recordings(parser.parse_args().data / "hapt.zip")
-        if each.person not in HAPT_TEST_PEOPLE
-    ]
+    takes, _ = split(takes_of(arguments(__doc__).data, "hapt"))
     people = sorted({take.person for take in takes}, key=int)
     folds = [people[first::3] for first in range(3)]
     models = held_out_models(takes, folds, Training(), lambda: None)
     model_of = {person: model for fold, model in zip(folds, models, strict=True) for person in fold}
-    print("Rate, Hz     All 12  Six basic")
-    for rate_hz in (None, *RATES_HZ):
+
+    def row(rate_hz: float | None) -> list[str]:
         changed = (recorded_at(take, rate_hz) if rate_hz else take for take in takes)
-        scores = summarise(
-            "", [each for take in changed for each in score_stream(model_of[take.person], take)[0]]
-        )
-        print(
-            f"{rate_hz or 'as recorded':<11} {scores.accuracy:7.1%} {scores.basic_accuracy:10.1%}", flush=True
-        )
+        outcomes = [each for take in changed for each in score_stream(model_of[take.person], take)[0]]
+        scores = summarise("", outcomes)
+        name = f"{rate_hz} Hz" if rate_hz else "as recorded"
+        return [name, f"{scores.accuracy:.1%}", f"{scores.basic_accuracy:.1%}"]
+
+    print_table(["Rate", "All 12 activities", "Six basic"], map(row, (None, *RATES_HZ)))
 
 
 if __name__ == "__main__":

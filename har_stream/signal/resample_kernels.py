@@ -6,7 +6,7 @@ from har_stream.constants import MAX_SAMPLE_VALUE, RATE_HZ
 from har_stream.jit import kernel
 from har_stream.records import Doubles, Floats
 
-MIN_RATE_HZ = 12.0
+MIN_RATE_HZ = 10.0
 """Below this the answers are too often wrong: see docs/recordings.md."""
 SLOW_STEP_S = 1.1 / MIN_RATE_HZ
 GAP_S = 0.25
