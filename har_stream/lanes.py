@@ -164,3 +164,11 @@ def exp(x: Lanes) -> Lanes:
     r = x - exponent * math.log(2)
     series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))))
     return series * _power_of_two(exponent)
+
+
+@part
+def transpose(rows: Floats, columns: Floats) -> None:
+    """Copy `rows` (16, n) to `columns` (n, 16), so that each row becomes a lane."""
+    for t in range(rows.shape[1]):
+        for lane in range(WIDTH):
+            columns[t, lane] = rows[lane, t]

@@ -26,12 +26,14 @@ GAIT = (
 # Activity, seconds, and the backward tilt in degrees at its end.
 SCRIPT = (
     ("walking", 20, 0),
-    ("standing", 10, 3),
+    ("standing", 10, 2),
     ("stand_to_sit", 3, 35),
     ("sitting", 12, 35),
     ("sit_to_lie", 3.5, 92),
     ("lying", 12, 92),
-    ("lie_to_stand", 3.5, 2),
+    ("lie_to_sit", 3.5, 35),
+    ("sitting", 6, 35),
+    ("sit_to_stand", 2.5, 2),
     ("standing", 8, 2),
     ("walking", 12, 0),
 )
@@ -47,6 +49,8 @@ def perform(activity: str, seconds: float, from_rad: float, to_rad: float) -> np
     lift_g = moves * 0.1 * np.sign(from_rad - to_rad) * np.sin(2 * phase)
     samples[:, 0], samples[:, 1] = (1 + lift_g) * np.cos(tilt_rad), (1 + lift_g) * np.sin(tilt_rad)
     samples[:, 5] = -np.gradient(tilt_rad) * RATE_HZ
+    if activity == "standing":
+        samples[:, 3] = 0.04 * np.sin(2 * np.pi * 0.6 * time_s)  # nobody stands without turning a little
     for channel, harmonics in enumerate(GAIT if activity == "walking" else ()):
         for harmonic, amplitude, shift in harmonics:
             samples[:, channel] += amplitude * np.cos(2 * np.pi * harmonic * STRIDE_HZ * time_s + shift)

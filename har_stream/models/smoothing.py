@@ -1,7 +1,8 @@
 """A forward filter over the evidence of successive windows.
 
 Its prior says only what a body can do, and is the same for any data: activities last; those done on one's
-feet follow one another freely; a posture is entered and left by its transitions, where the model has them.
+feet follow one another freely; a posture is entered and left by its transitions, where the model has them;
+nobody sits or lies exactly as they stand.
 No change is impossible, so the filter recovers from any start. `unknown` is one more state.
 """
 
@@ -14,7 +15,7 @@ import numpy as np
 from har_stream.constants import HOP_SAMPLES, RATE_HZ, STILL, TRANSITIONS, UNKNOWN
 from har_stream.jit import kernel
 from har_stream.records import Doubles, Floats, Ints
-from har_stream.signal.frame import GRAVITY_G, MOTION_G, REST_G
+from har_stream.signal.frame import GRAVITY_G, MOTION_G, REST_G, TILT_RAD
 
 # Odds of each kind of step from one window to the next.
 _STAY, _STAY_IN_TRANSITION, _FINISH_TRANSITION, _POSSIBLE, _IMPOSSIBLE = 0.9, 0.6, 1.5, 0.03, 1e-4
@@ -24,6 +25,7 @@ _SCORE_WEIGHT, _VOTE_WEIGHT, _CALIBRATION = 6.0, 0.25, 0.8
 _STRANGE = 20.0
 """The strangeness at which `unknown` is as likely as the best activity."""
 _MIN_GRAVITY_G = 0.4
+_PLUMB_RAD, _PLUMB_LOG_ODDS = 0.035, 12.0
 
 
 class Rules(NamedTuple):
@@ -31,6 +33,8 @@ class Rules(NamedTuple):
     """The activities, then `unknown`, then `still`."""
     changes: Doubles
     """The chance of each state (row) leading to each state (column) a hop later."""
+    leaning: Doubles
+    """1 for each activity that a plumb upright body is not in."""
     without_upright: Ints
     """What each state is called while upright is not known."""
 
@@ -57,7 +61,10 @@ def rules_for(activities: Sequence[str], resting: Sequence[str]) -> Rules:
     answers = (*states, STILL)
     renamed = [STILL if state in resting else UNKNOWN if state in transitions else state for state in states]
     return Rules(
-        answers, changes / changes.sum(axis=1, keepdims=True), np.array([answers.index(n) for n in renamed])
+        answers,
+        changes / changes.sum(axis=1, keepdims=True),
+        np.array([activity in ("sitting", "lying") for activity in activities], float),
+        np.array([answers.index(name) for name in renamed]),
     )
 
 
@@ -69,6 +76,7 @@ def smooth(
     glimpses: Floats,
     uprights: Floats,
     changes: Doubles,
+    leaning: Doubles,
     without_upright: Ints,
     belief: Doubles,
     origin_s: float,
@@ -82,11 +90,12 @@ def smooth(
     states, classes = len(changes), scores.shape[1]
     results, chances = np.empty((len(scores), 4)), np.empty(states)
     for w in range(len(scores)):
-        top = -math.inf
+        top, plumb = -math.inf, max(0.0, 1 - glimpses[w, TILT_RAD] / _PLUMB_RAD)
         for state in range(classes):
             chances[state] = _SCORE_WEIGHT * scores[w, state] + _VOTE_WEIGHT * math.log(
                 votes[w, state] + 0.01
             )
+            chances[state] -= _PLUMB_LOG_ODDS * plumb * leaning[state]
             top = max(top, chances[state])
         odd = strangeness[w] if glimpses[w, MOTION_G] > REST_G else 0.0
         odd = odd if glimpses[w, GRAVITY_G] > _MIN_GRAVITY_G else math.inf

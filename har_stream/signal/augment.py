@@ -43,6 +43,10 @@ def _smoothed(values: Floats, samples: int) -> Floats:
     return values
 
 
+def _resampled(signals: Floats, moments: Doubles) -> Floats:
+    return np.array([ndimage.map_coordinates(signal, [moments], mode="nearest") for signal in signals])
+
+
 def vary(samples: Floats, random: np.random.Generator, strength: float = 1.0) -> tuple[Floats, Ints]:
     """Another performance of `samples` (n, 6), and for each new sample the index of the old one it shows.
 
@@ -72,18 +76,17 @@ def vary(samples: Floats, random: np.random.Generator, strength: float = 1.0) ->
     motion = np.vstack([body, rate * np.exp((wander(0.3, 3) + wander(0.3)) * rhythmic)])
     slow = _smoothed(motion, 3)
     signals = (slow + (motion - slow) * np.exp(wander(0.45))) * np.exp(wander(0.15))
-    if quiet := random.random() < 0.15:  # a wearer who keeps quite still, or a sensor that smooths rest away
+    if quiet := random.random() < 0.2:  # a wearer who keeps quite still, or a sensor that smooths rest away
         signals *= np.clip(_smoothed(np.abs(motion).max(axis=0), 45) / 0.1, 0, 1) ** 4
     signals[:3] += gravity
 
     moments = np.cumsum(np.exp(wander(0.1)[0]), dtype=np.float64) + random.uniform(0, min(64, count / 8))
     moments = moments[moments < count - 1]
     noise = 0.01 * strength * random.random() ** 3 * random.standard_normal((6, len(moments)), np.float32)
-    varied = np.array([ndimage.map_coordinates(signal, [moments], mode="nearest") for signal in signals])
-    if random.random() < 0.25:
-        steps = np.arange(len(moments))
-        taken = np.arange(0, len(moments), RATE_HZ / random.uniform(18, 40))
-        varied = np.array([np.interp(steps, taken, np.interp(taken, steps, signal)) for signal in varied])
+    varied = _resampled(signals, moments)
+    if random.random() < 0.3 and len(moments) > RATE_HZ:
+        steps, stride = np.arange(len(moments)), RATE_HZ / np.exp(random.uniform(np.log(10), np.log(36)))
+        varied = _resampled(_resampled(varied, np.arange(0, len(steps), stride)), steps / stride)
     # Boards print two decimals, and browsers round as coarsely.
-    varied = varied.round(2) if random.random() < (0.5 if quiet else 0.03) else varied + noise
+    varied = varied.round(2) if random.random() < (0.3 if quiet else 0.03) else varied + noise
     return np.ascontiguousarray(varied.T, np.float32), np.rint(moments).astype(np.int64)

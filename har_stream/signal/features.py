@@ -6,8 +6,8 @@ bins 1 to 64; jerk is per sample; an angle is given as minus its cosine. Departu
 
 1. Values keep their units and are not scaled to [-1, 1].
 2. Jerk stays inside the window, so its last value is repeated.
-3. Every divisor has a floor, so that constant input gives finite features. The floor and float32 hide the
-   higher autoregression terms of the very smooth gravity signal.
+3. Every divisor has a floor, so that constant input gives finite features.
+4. Autoregression is of the signal less its mean. At rest, gravity is so smooth that its terms show rounding.
 """
 
 import math
@@ -19,11 +19,11 @@ from har_stream.constants import WINDOW_SAMPLES
 from har_stream.jit import kernel, part
 from har_stream.lanes import (
     WIDTH,
-    Lanes,
     absolute,
     floor,
     greater,
     if_less,
+    less_bits,
     lesser,
     load,
     log,
@@ -31,6 +31,7 @@ from har_stream.lanes import (
     spread,
     sqrt,
     store,
+    transpose,
 )
 from har_stream.records import Floats
 from har_stream.signal import feature_layout as at
@@ -38,6 +39,7 @@ from har_stream.signal.feature_layout import COLUMNS, FEATURE_CELLS
 
 N = WINDOW_SAMPLES
 BINS = N // 2
+GROUP = WIDTH // 3
 TINY = 1e-12
 BURG_FLOOR = 1e-13
 
@@ -61,19 +63,30 @@ _BAND_BINS = np.array(at.BAND_BINS)
 
 
 @part
-def _lay_out(window: Floats, signals: Floats) -> None:
-    """Fill `signals` (128, 32) from body acceleration, gravity and angular rate (9, 128)."""
-    for t in range(N):
-        before = min(t, N - 2)
+def _lay_out(windows: Floats, w: int, rows: Floats, signals: Floats) -> None:
+    """Put the first sixteen signals of window `w` side by side in `signals`, by way of `rows` (16, 128)."""
+    for axis in range(3):
+        _differentiate(windows, w, axis, rows, at.JERK + axis)
+        _differentiate(windows, w, 6 + axis, rows, at.GRAVITY + axis)  # borrows these rows for a magnitude
+    for t in range(0, N, WIDTH):
         for axis in range(3):
-            signals[t, at.ACC + axis] = window[axis, t]
-            signals[t, at.GRAVITY + axis] = window[3 + axis, t]
-            signals[t, at.GYRO + axis] = window[6 + axis, t]
-            signals[t, at.JERK + axis] = window[axis, before + 1] - window[axis, before]
-            signals[t, at.GYRO_JERK + axis] = window[6 + axis, before + 1] - window[6 + axis, before]
-        for offset, x in enumerate((at.ACC, at.JERK, at.GYRO, at.GYRO_JERK)):
-            a, b, c = signals[t, x], signals[t, x + 1], signals[t, x + 2]
-            signals[t, at.MAGNITUDES + offset] = math.sqrt(a * a + b * b + c * c)
+            store(rows, (at.ACC + axis) * N + t, load(windows, (9 * w + axis) * N + t))
+            store(rows, (at.GYRO + axis) * N + t, load(windows, (9 * w + 6 + axis) * N + t))
+        for offset, x in enumerate((at.ACC, at.JERK, at.GYRO, at.GRAVITY)):
+            a, b, c = load(rows, x * N + t), load(rows, (x + 1) * N + t), load(rows, (x + 2) * N + t)
+            store(rows, (at.MAGNITUDES + offset) * N + t, sqrt(a * a + b * b + c * c))
+        for axis in range(3):
+            store(rows, (at.GRAVITY + axis) * N + t, load(windows, (9 * w + 3 + axis) * N + t))
+    transpose(rows, signals)
+
+
+@part
+def _differentiate(windows: Floats, w: int, channel: int, rows: Floats, row: int) -> None:
+    for step in range(0, N, WIDTH):
+        t = min(step, N - 1 - WIDTH)
+        i = (9 * w + channel) * N + t
+        store(rows, row * N + t, load(windows, i + 1) - load(windows, i))
+    rows[row, N - 1] = rows[row, N - 2]
 
 
 @part
@@ -104,7 +117,8 @@ def _statistics(values: Floats, count: int, exchanges: np.ndarray, table: Floats
     level, run, run_log_run = spread(-1), spread(1), spread(0)
     for t in range(count):
         next_level = floor(lesser(greater(load(values, t * WIDTH), 0), 1) * 255 + 0.5)
-        run_log_run += if_less(level, next_level, run * log(run), 0)
+        if less_bits(if_less(level, next_level, 1, run), run):  # a run of more than one has ended
+            run_log_run += if_less(level, next_level, run * log(run), 0)
         run = if_less(level, next_level, 1, run + 1)
         level = next_level
     run_log_run += run * log(run)
@@ -121,53 +135,61 @@ def _statistics(values: Floats, count: int, exchanges: np.ndarray, table: Floats
 
 
 @part
-def _take(signals: Floats, column: int, less: Lanes, values: Floats) -> None:
-    for t in range(N):
-        store(values, t * WIDTH, load(signals, t * COLUMNS + column) - less)
-
-
-@part
-def _burg(forward: Floats, backward: Floats, table: Floats, column: int) -> None:
+def _burg(forward: Floats, backward: Floats, table: Floats) -> None:
     """Autoregression by Burg's method. Both buffers hold the signal, and become its prediction errors."""
-    cell = at.AR * COLUMNS + column
+    reflection = spread(0)
     for order in range(at.AR_ORDER):
+        # One pass applies the last order's reflection and sums for this one's.
         product, ahead, behind = spread(0), spread(0), spread(0)
-        for t in range(N - 1 - order):
-            f, b = load(forward, (t + order + 1) * WIDTH), load(backward, t * WIDTH)
-            product += f * b
+        earlier = load(backward, 0) + reflection * load(forward, order * WIDTH)
+        store(backward, 0, earlier)
+        for t in range(1, N - order):
+            f, b = load(forward, (t + order) * WIDTH), load(backward, t * WIDTH)
+            f, b = f + reflection * b, b + reflection * f
+            store(forward, (t + order) * WIDTH, f)
+            store(backward, t * WIDTH, b)
+            product += f * earlier
             ahead += f * f
-            behind += b * b
+            behind += earlier * earlier
+            earlier = b
         reflection = -2 * product / (ahead + behind + BURG_FLOOR)
-        for t in range(N - 1 - order):
-            f, b = load(forward, (t + order + 1) * WIDTH), load(backward, t * WIDTH)
-            store(forward, (t + order + 1) * WIDTH, f + reflection * b)
-            store(backward, t * WIDTH, b + reflection * f)
         for lag in range((order + 1) // 2):
-            near, far = cell + lag * COLUMNS, cell + (order - 1 - lag) * COLUMNS
+            near, far = (at.AR + lag) * COLUMNS, (at.AR + order - 1 - lag) * COLUMNS
             a, b = load(table, near), load(table, far)
             store(table, near, a + reflection * b)
             store(table, far, b + reflection * a)
-        store(table, cell + order * COLUMNS, reflection)
+        store(table, (at.AR + order) * COLUMNS, reflection)
 
 
 @part
-def _correlations(signals: Floats, table: Floats, column: int) -> None:
-    """Correlate each signal with those one and two columns to its right."""
-    means, stds = at.MEAN * COLUMNS + column, at.STD * COLUMNS + column
-    for shift in range(1, 3):
-        mean, other_mean, product = load(table, means), load(table, means + shift), spread(0)
-        for t in range(N):
-            i = t * COLUMNS + column
-            product += (load(signals, i) - mean) * (load(signals, i + shift) - other_mean)
-        scale = load(table, stds) * load(table, stds + shift) + TINY
-        store(table, (at.WITH_NEXT + shift - 1) * COLUMNS + column, product / (scale * N))
+def _in_time(signals: Floats, one: Floats, other: Floats, table: Floats) -> None:
+    """Fill the first lanes of the table's time-domain rows. Leaves `signals` without their means."""
+    for t in range(N):
+        store(one, t * WIDTH, load(signals, t * WIDTH))
+    _statistics(one, np.int64(N), _SORT_SIGNAL, table, np.int64(0))
+    mean = load(table, at.MEAN * COLUMNS)
+    for t in range(N):
+        x = load(signals, t * WIDTH) - mean
+        store(signals, t * WIDTH, x)
+        store(one, t * WIDTH, x)
+        store(other, t * WIDTH, x)
+    _burg(one, other, table)
+
+    # Correlate each signal with those one and two lanes to its right.
+    with_next, with_second = spread(0), spread(0)
+    for t in range(0, N * WIDTH, WIDTH):
+        with_next += load(signals, t) * load(signals, t + 1)
+        with_second += load(signals, t) * load(signals, t + 2)
+    for shift, product in enumerate((with_next, with_second)):
+        scale = load(table, at.STD * COLUMNS) * load(table, at.STD * COLUMNS + shift + 1) + TINY
+        store(table, (at.WITH_NEXT + shift) * COLUMNS, product / (scale * N))
 
 
 @part
-def _spectra(signals: Floats, mean: Lanes, real: Floats, imaginary: Floats) -> None:
+def _spectra(signals: Floats, real: Floats, imaginary: Floats) -> None:
     """Leave the amplitudes of bins 1 to 64 in `real`, by a radix-2 FFT."""
     for t in range(N):
-        store(real, _BIT_REVERSED[t] * WIDTH, load(signals, t * COLUMNS) - mean)
+        store(real, _BIT_REVERSED[t] * WIDTH, load(signals, t * WIDTH))
         store(imaginary, t * WIDTH, spread(0))
     half = 1
     while half < N:
@@ -239,21 +261,21 @@ def extract_features(windows: Floats, rows: Floats) -> None:
 
     `windows` is (n, 9, 128): body acceleration xyz and gravity xyz in g, then angular rate xyz in rad/s.
     """
-    signals, table = sheet(N + 1, COLUMNS), sheet(at.ROWS, COLUMNS)  # the spare row is read by _correlations
-    one, other = sheet(N, WIDTH), sheet(N, WIDTH)
+    signals, one, other = sheet(N + 1, WIDTH), sheet(N, WIDTH), sheet(N, WIDTH)
+    staged, table, jerk_table = sheet(WIDTH, N), sheet(at.ROWS, COLUMNS), sheet(at.ROWS, COLUMNS)
     cells = table.reshape(-1)
     for w in range(len(windows)):
-        _lay_out(windows[w], signals)
-        for column in range(0, COLUMNS, WIDTH):
-            _take(signals, column, spread(0), one)
-            _statistics(one, np.int64(N), _SORT_SIGNAL, table, column)
-            mean = load(table, at.MEAN * COLUMNS + column)
-            _take(signals, column, mean, one)
-            _take(signals, column, mean, other)
-            _burg(one, other, table, column)
-        for column in range(0, COLUMNS, WIDTH):
-            _correlations(signals, table, column)
-        _spectra(signals, load(table, at.MEAN * COLUMNS), one, other)
+        # The gyroscope's jerks are three signals too many for one set of lanes, so five windows share another.
+        if w % GROUP == 0:
+            for lane in range(3 * min(GROUP, len(windows) - w)):
+                _differentiate(windows, w + lane // 3, 6 + lane % 3, staged, lane)
+            transpose(staged, signals)
+            _in_time(signals, one, other, jerk_table)
+        _lay_out(windows, w, staged, signals)
+        _in_time(signals, one, other, table)
+        for row in range(at.ROWS):
+            store(table, row * COLUMNS + at.GYRO_JERK, load(jerk_table, row * COLUMNS + 3 * (w % GROUP)))
+        _spectra(signals, one, other)
         _spectral_shape(one, table)
         _statistics(one, np.int64(BINS), _SORT_SPECTRUM, table, np.int64(at.SPECTRAL * COLUMNS))
         _across_axes(table)

@@ -23,8 +23,8 @@ from har_stream.records import Floats
 N = WINDOW_SAMPLES
 SLICES = N // WIDTH
 
-# A glimpse: mean acceleration xyz in each of eight slices of the window, then these.
-GRAVITY_G, BOUNCE_G, RHYTHM, TROUGH, MOTION_G = range(3 * SLICES, 3 * SLICES + 5)
+# A glimpse: mean acceleration xyz in each of eight slices of the window, then these. `posture` adds the tilt.
+GRAVITY_G, BOUNCE_G, RHYTHM, TROUGH, TILT_RAD, MOTION_G = range(3 * SLICES, 3 * SLICES + 6)
 GLIMPSE_COLUMNS = MOTION_G + 1
 REST_G = 0.05
 """A window with less motion than this is at rest."""

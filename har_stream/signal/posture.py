@@ -10,11 +10,11 @@ import numpy as np
 
 from har_stream.jit import kernel, part
 from har_stream.records import Doubles, Floats
-from har_stream.signal.frame import BOUNCE_G, RHYTHM, SLICES, TROUGH, Vector
+from har_stream.signal.frame import BOUNCE_G, RHYTHM, SLICES, TILT_RAD, TROUGH, Vector
 
 # What is remembered between windows. UPRIGHT is zero until it is known.
 UPRIGHT, WEIGHT, STRIDE, STREAK, HISTORY = 0, 3, 4, 7, 8
-_HISTORY_WINDOWS = 8
+_HISTORY_WINDOWS = 3
 MEMORY_SIZE = HISTORY + 3 * _HISTORY_WINDOWS
 
 MIN_STREAK = 3
@@ -23,8 +23,7 @@ MAX_WEIGHT = 40
 _MOVED_COS = math.cos(math.radians(20))
 _STEADY_COS = math.cos(math.radians(15))
 
-_LOOK_BACK = (1, 2, 3, 5, 8)
-_TILTS = SLICES + 2 + len(_LOOK_BACK)
+_TILTS = SLICES + 2 + _HISTORY_WINDOWS
 POSTURE_FEATURES = 3 * _TILTS + SLICES
 
 
@@ -119,8 +118,9 @@ def follow_posture(
             tilts[i], swing = _chord(direction, upright), _chord(direction, middle)
             features[3 * _TILTS + i] = swing / (swing + 0.3)
         tilts[SLICES], tilts[SLICES + 1] = _chord(vertical, upright), _chord(middle, upright)
-        for i, back in enumerate(_LOOK_BACK):
-            tilts[SLICES + 2 + i] = _chord(_recall(memory, HISTORY + 3 * (back - 1)), upright)
+        glimpse[TILT_RAD] = tilts[SLICES + 1]
+        for back in range(_HISTORY_WINDOWS):
+            tilts[SLICES + 2 + back] = _chord(_recall(memory, HISTORY + 3 * back), upright)
         for i in range(_TILTS):
             tilt, change = min(tilts[i], 1.6), tilts[i] - tilts[SLICES + 1]
             features[i] = tilt
