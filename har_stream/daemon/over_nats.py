@@ -13,6 +13,7 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from threading import Event
+from typing import NamedTuple
 
 from nats.aio.client import Client
 
@@ -21,14 +22,15 @@ from har_stream.daemon.outbox import Outbox
 from har_stream.daemon.records import Incoming, Settings
 from har_stream.errors import InputError, TransportError
 from har_stream.transports.endpoint import Endpoint
-from har_stream.transports.nats_log import FAULTS, Checkpoints, LogFault, Partition
+from har_stream.transports.nats_log import FAULTS, Checkpoints, LogFault, Mark, Partition
 from har_stream.transports.nats_outlet import Answer, Outlet
 from har_stream.transports.nats_setup import Layout, connect, prepare
 from har_stream.transports.topics import MAX_DEVICE_ID_LENGTH
 
 CHECKPOINT_INTERVAL_S = 10.0
 _GATHER_S = 0.03
-_READ_S = 0.008
+_READ_S = 0.003
+_CHECKPOINTS_PER_STEP = 64
 _MAX_RETRY_S = 2.0
 
 _log = logging.getLogger(__name__)
@@ -95,6 +97,14 @@ class Worker:
             await shift.finish()
 
 
+class _Round(NamedTuple):
+    """The devices of a partition that are still to be stored before `mark` is acknowledged."""
+
+    partition: Partition
+    mark: Mark | None
+    names: list[str]
+
+
 class _Shift:
     """What a worker holds between two faults."""
 
@@ -112,27 +122,28 @@ class _Shift:
         self._turns = deque(partitions)
         self._loaded: dict[str, bytes | None] = {}
         self._fleet = Fleet(settings, outbox, self._loaded.get)
-        self._stepped_at = self._checkpoint_at = time.monotonic()
+        self._round: _Round | None = None
+        self._stepped_at = self._round_at = time.monotonic()
 
     async def advance(self, arrived: asyncio.Event) -> None:
-        """Handle what has come, then checkpoint one partition if its turn has come."""
-        if not self._fleet.busy:
+        """Go on with the checkpoints, a partition at a time, and handle what has come."""
+        if self._round or time.monotonic() >= self._round_at:
+            self._round = await self._checkpoint(self._round or self._begin_round())
+        if not (self._fleet.busy or self._round):
             with suppress(TimeoutError):
                 await asyncio.wait_for(arrived.wait(), 0.1)
         await asyncio.sleep(max(self._stepped_at + _GATHER_S - time.monotonic(), _READ_S))
         arrived.clear()
         await self._step(await self._gather())
-        if time.monotonic() >= self._checkpoint_at:
-            self._checkpoint_at = time.monotonic() + CHECKPOINT_INTERVAL_S / len(self._turns)
-            self._turns.rotate()
-            await self._checkpoint(self._turns[0])
 
     async def finish(self) -> None:
         while self._fleet.busy:
             await asyncio.sleep(_GATHER_S)
             await self._step([])
-        for partition in self._turns:
-            await self._checkpoint(partition)
+        for _ in self._devices:
+            self._round = self._begin_round()
+            while self._round:
+                self._round = await self._checkpoint(self._round)
 
     def close(self) -> None:
         self._fleet.close()
@@ -164,16 +175,32 @@ class _Shift:
                 await self._client.publish(subject, message.payload)
         await self.outlet.publish(answers)
 
-    async def _checkpoint(self, partition: Partition) -> None:
-        """In this order: the answers are stored, then the devices, and only then is the log acknowledged."""
-        members, devices = self._fleet.members, self._devices[partition]
+    def _begin_round(self) -> _Round:
+        self._round_at = time.monotonic() + CHECKPOINT_INTERVAL_S / len(self._turns)
+        self._turns.rotate()
+        partition = self._turns[0]
+        devices = self._devices[partition]
+        for name in devices - self._fleet.members.keys():
+            devices.remove(name)
+            self._checkpoints.forget(name)
+        return _Round(partition, partition.taken, list(devices))
+
+    async def _checkpoint(self, round_: _Round) -> _Round | None:
+        """Store a few of the round's devices, and return the rest. Storing all at once would delay answers.
+
+        The answers are stored first, then the devices, and only then is the log acknowledged.
+        """
+        partition, mark, names = round_
+        now, later = names[:_CHECKPOINTS_PER_STEP], names[_CHECKPOINTS_PER_STEP:]
         await self.outlet.settle()
-        unsaved = self._fleet.unsaved(devices)
+        unsaved = self._fleet.unsaved(now)
         await asyncio.gather(*(self._checkpoints.write(member.name, member.stored()) for member in unsaved))
         for member in unsaved:
             member.mark_saved()
-        for name in devices - members.keys():
-            devices.remove(name)
-            self._checkpoints.forget(name)
-        if all(members[name].waiting is None for name in devices):
-            await partition.commit()
+        if any(member.waiting is not None for member in filter(None, map(self._fleet.members.get, now))):
+            mark = None  # That device has messages which no checkpoint covers yet.
+        if later:
+            return _Round(partition, mark, later)
+        if mark:
+            await partition.commit(mark)
+        return None

@@ -16,11 +16,13 @@ from nats.aio.msg import Msg
 from nats.js import api, errors
 
 from har_stream.errors import TransportError
-from har_stream.transports.nats_setup import LOG_STREAM, TIMEOUT_S, Layout
+from har_stream.transports.nats_setup import LOG_STREAM, MAX_LOGGED_BYTES, TIMEOUT_S, Layout
 
-_PULL_MESSAGES = 200
 _PULL_S = 1.0
-_PULL = msgspec.json.encode({"batch": _PULL_MESSAGES, "expires": int(_PULL_S * 1e9)})
+_PULL = msgspec.json.encode(
+    {"batch": 100_000, "max_bytes": MAX_LOGGED_BYTES + (1 << 17), "expires": int(_PULL_S * 1e9)}
+)
+_REQUEST_ENDED = api.StatusCode.REQUEST_TIMEOUT, api.StatusCode.CONFLICT
 _ABANDONED_S = 3600.0
 _PLACEMENT_ATTEMPTS = 10
 _PLACEMENT_S = 1.0
@@ -38,6 +40,11 @@ class Logged(NamedTuple):
     kind: str
     payload: bytes
     position: int
+
+
+class Mark(NamedTuple):
+    position: int
+    reply: str
 
 
 class _Claim(msgspec.Struct, frozen=True):
@@ -58,13 +65,15 @@ class Partition:
         self._inbox = client.new_inbox()
         self._received: list[Msg] = []
         self._delivered = 0
-        self._asked = 0
-        self._answer_by = 0.0
-        self._last: tuple[int, str] | None = None
+        self._requests = 0
+        self._unanswered = 0
+        self._ask_at = 0.0
+        self.taken: Mark | None = None
+        """The last message that `take` gave."""
 
     async def claim(self, worker: int, claimed: set[int]) -> None:
         """Take the partition over, and add it to `claimed`. If it is there, yield to a later `worker`."""
-        await self._client.subscribe(self._inbox, cb=self._on_message, pending_bytes_limit=0)
+        await self._client.subscribe(f"{self._inbox}.*", cb=self._on_message, pending_bytes_limit=0)
         for _ in range(_PLACEMENT_ATTEMPTS):
             config = await self._write_claim(worker, again=self.number in claimed)
             claimed.add(self.number)
@@ -75,10 +84,10 @@ class Partition:
 
     async def _write_claim(self, worker: int, *, again: bool) -> api.ConsumerConfig:
         store, jetstream = self._layout.store, self._layout.jetstream
-        old, revision = _Claim(1, 0, "", 0), 0
+        old, self._revision = _Claim(1, 0, "", 0), 0
         with suppress(errors.KeyNotFoundError):
             entry = await store.get(self._key)
-            old, revision = msgspec.json.decode(entry.value or b"", type=_Claim), entry.revision or 0
+            old, self._revision = msgspec.json.decode(entry.value or b"", type=_Claim), entry.revision or 0
         if again and old.worker > worker:
             raise TransportError(
                 f"Another worker has taken over partition {self.number}. Run each shard once."
@@ -86,7 +95,7 @@ class Partition:
         if old.position and old.position > (await jetstream.stream_info(LOG_STREAM)).state.last_seq:
             raise TransportError(f"The checkpoints are ahead of the stream {LOG_STREAM}. Was it deleted?")
         self._claim = _Claim(1, worker, f"har-{self.number}-{secrets.token_hex(4)}", old.position)
-        self._revision = await store.update(self._key, msgspec.json.encode(self._claim), revision)
+        await self._store_claim()
         if old.consumer:  # Its server may be down, so the answer is not waited for.
             subject = f"{api.DEFAULT_PREFIX}.CONSUMER.DELETE.{LOG_STREAM}.{old.consumer}"
             await self._client.publish(subject, reply=self._client.new_inbox())
@@ -104,47 +113,55 @@ class Partition:
 
     async def _on_message(self, message: Msg) -> None:
         self._received.append(message)
+        self._unanswered = 0
         self._arrived.set()
 
     async def ask(self) -> None:
-        """Keep one request for messages open. nats-py's `fetch` would cost a task for each message."""
-        if not self._asked:
-            self._asked, self._answer_by = _PULL_MESSAGES, time.monotonic() + _PULL_S + TIMEOUT_S
-            subject = f"{api.DEFAULT_PREFIX}.CONSUMER.MSG.NEXT.{LOG_STREAM}.{self._claim.consumer}"
-            await self._client.publish(subject, _PULL, self._inbox)
-        elif time.monotonic() > self._answer_by:
+        """Keep one request for messages open. nats-py's `fetch` would cost a task for each message.
+
+        The server says when a request expires or runs out of bytes, but not when it is met exactly.
+        """
+        if time.monotonic() < self._ask_at:
+            return
+        if self._unanswered * _PULL_S >= TIMEOUT_S:
             raise LogFault(f"partition {self.number} does not answer")
+        self._requests += 1
+        self._unanswered += 1
+        self._ask_at = time.monotonic() + 1.2 * _PULL_S
+        subject = f"{api.DEFAULT_PREFIX}.CONSUMER.MSG.NEXT.{LOG_STREAM}.{self._claim.consumer}"
+        await self._client.publish(subject, _PULL, f"{self._inbox}.{self._requests}")
 
     def take(self) -> list[Logged]:
         messages, self._received = self._received, []
         logged = []
         for message in messages:
             if not message.reply:
-                if (
-                    status := (message.headers or {}).get(api.Header.STATUS)
-                ) != api.StatusCode.REQUEST_TIMEOUT:
+                if (status := (message.headers or {}).get(api.Header.STATUS)) not in _REQUEST_ENDED:
                     raise LogFault(f"partition {self.number} answered with status {status}")
-                self._asked = 0
+                if message.subject.endswith(f".{self._requests}"):
+                    self._ask_at = 0.0
                 continue
             # $JS.ACK[.domain.account].stream.consumer.deliveries.position.count...; `metadata` is slow.
             tokens = message.reply.split(".")
             position, count = map(int, tokens[5:7] if len(tokens) == 9 else tokens[7:9])
-            self._asked -= 1
             self._delivered += 1
             if count != self._delivered:
                 raise LogFault(f"partition {self.number} skipped a message")
-            self._last = position, message.reply
+            self.taken = Mark(position, message.reply)
             *_, kind, device = message.subject.split(".", 4)
             logged.append(Logged(device, kind, message.data, position))
         return logged
 
-    async def commit(self) -> None:
-        """Acknowledge all that was taken. Call it only when checkpoints cover that."""
-        if self._last:
-            (position, reply), self._last = self._last, None
-            claim = msgspec.json.encode(msgspec.structs.replace(self._claim, position=position))
-            self._revision = await self._layout.store.update(self._key, claim, self._revision)
-            await self._client.publish(reply)
+    async def commit(self, mark: Mark) -> None:
+        """Acknowledge all up to `mark`. Call it only when checkpoints cover that."""
+        if mark.position > self._claim.position:
+            self._claim = msgspec.structs.replace(self._claim, position=mark.position)
+            await self._store_claim()
+            await self._client.publish(mark.reply)
+
+    async def _store_claim(self) -> None:
+        claim = msgspec.json.encode(self._claim)
+        self._revision = await self._layout.store.update(self._key, claim, self._revision)
 
 
 class Checkpoints:

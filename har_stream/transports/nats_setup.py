@@ -21,12 +21,16 @@ BUCKET = "har"
 TIMEOUT_S = 3.0
 MIN_PAYLOAD_BYTES = 8_000_000
 """A checkpoint holds a device's lessons."""
+MAX_LOGGED_BYTES = 2 << 20
+"""The log refuses a larger message, so that a worker can bound how many bytes it asks for."""
 
 _DAY_S = 24 * 3600.0
 _NOT_A_CLUSTER = 10074
 _ANSWERS = ["har.*.activity", "har.*.event", "har.*.gap", "har.*.reply"]
 _STREAMS = (
-    api.StreamConfig(LOG_STREAM, subjects=["har-log.>"], max_age=_DAY_S, max_bytes=8 << 30),
+    api.StreamConfig(
+        LOG_STREAM, subjects=["har-log.>"], max_age=_DAY_S, max_bytes=8 << 30, max_msg_size=MAX_LOGGED_BYTES
+    ),
     api.StreamConfig(OUT_STREAM, subjects=_ANSWERS, max_age=_DAY_S, max_bytes=1 << 30),
 )
 _SEE_CONFIGS = "Start the server with the settings in configs/nats."

@@ -137,12 +137,13 @@ def test_mqtt_devices_and_subscribers_use_the_usual_topics(node):
             for name in (b"*", b"a\tb", b"a\r\n", b"\xff"):
                 faulty.paho._send_publish(9999, b"har/%s/imu" % name, payloads(seconds(0, 1))[0], qos=1)
             faulty.send("har/junk/imu", b"\xff")
+        client.send("har/d1/imu", b" " * 3_000_000, *[b" " * 1_500_000] * 3)
         for topic, payload in script(0, 50):
             client.send(topic, payload)
         assert answers(client.got("har/d1/activity", 38)) == expected(seconds(1, 51))
         assert [reply["result"] for reply in client.got("har/d0/reply", 2)] == ["started", "done"]
         assert "cannot be read" in client.got("har/junk/status", 1)[0]["problem"]
-        wait_until(lambda: only.tally.dropped["refused_messages"] >= 5)
+        wait_until(lambda: only.tally.dropped["refused_messages"] >= 8)
         wait_until(lambda: not any(each.num_ack_pending for each in consumers(node)))
 
 
