@@ -1,5 +1,6 @@
 """The `har-stream` program: finds the commands, and turns errors into one message."""
 
+import gc
 import importlib
 import logging
 import pkgutil
@@ -38,6 +39,8 @@ for module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    # Loading Numba makes a million objects that all stay; sweeping them takes a fifth of a short run.
+    gc.set_threshold(100_000)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("har_stream").setLevel(logging.INFO)
     try:
@@ -47,3 +50,5 @@ def main() -> None:
 
         show(f"har-stream: {error}".split("\n"), sys.stderr)
         sys.exit(1)
+    finally:
+        gc.freeze()

@@ -1,6 +1,6 @@
 """The ways to score: the paper's windows, and the stream that a user has, plain or made harder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,9 +24,8 @@ class Windows(NamedTuple):
     people: np.ndarray
 
 
-def labelled_windows(takes: Sequence[Take]) -> Windows:
-    """HAPT's 561 features, in device axes, of the windows at hop 64 from each labelled segment's start."""
-    rows, activities, people = [], [], []
+def segment_windows(takes: Sequence[Take]) -> Iterator[tuple[str, str, Floats]]:
+    """Person, activity, and the filtered windows at hop 64 from the start of each labelled segment."""
     for take in takes:
         for run in take.runs:
             # Filter the whole run, and take back the filtered samples from its windows' first halves.
@@ -35,9 +34,16 @@ def labelled_windows(takes: Sequence[Take]) -> Windows:
             for activity, part in take.segments(run):
                 starts = np.arange(part.start, part.stop - WINDOW_SAMPLES + 1, HOP_SAMPLES)
                 windows = filtered[:, starts[:, None] + np.arange(WINDOW_SAMPLES)].transpose(1, 0, 2)
-                rows.append(describe(np.ascontiguousarray(windows)).rows[:, :TIMING])
-                activities += [activity] * len(starts)
-                people += [take.person] * len(starts)
+                yield take.person, activity, np.ascontiguousarray(windows)
+
+
+def labelled_windows(takes: Sequence[Take]) -> Windows:
+    """HAPT's 561 features of the segments' windows, in device axes."""
+    rows, activities, people = [np.empty((0, TIMING), np.float32)], [], []
+    for person, activity, windows in segment_windows(takes):
+        rows.append(describe(windows).rows[:, :TIMING])
+        activities += [activity] * len(windows)
+        people += [person] * len(windows)
     return Windows(np.vstack(rows), np.array(activities), np.array(people))
 
 

@@ -19,7 +19,7 @@ from har_stream.records import Doubles, Floats
 MAX_CLASSES = 256
 _MAX_LANDMARKS = 3072
 _ALWAYS_REFRESH_ROWS = 64
-_REFRESH_GROWTH = 0.15
+_REFRESH_GROWTH = 0.35
 _SMALL_CLASS_ROWS = 64
 _BALLOT_SHARPNESS = 6.0
 _RIDGE_FACTORS = (1, 4, 16, 64, 256)
@@ -56,7 +56,7 @@ class RKKNNClassifier(base.Classifier):
     3. Kernel values are ridge-regressed on the classes, and neighbours are sought among the fitted scores.
     4. A neighbour's vote is its label tempered by those scores, and a small class cannot be outvoted.
 
-    The metric is refitted when a prediction is asked for and the reservoirs have changed by 15%, or a small
+    The metric is refitted when a prediction is asked for and the reservoirs have changed by 35%, or a small
     class has doubled. Text features are taken as categories, and a missing number as its mean.
 
     Parameters

@@ -44,7 +44,7 @@ class KNN:
         self._prepare(rows, labels)
         k = min(self.k or len(self._classes), len(rows))
         ballots = np.eye(len(self._classes), dtype=np.float32)[labels]
-        self._neighbours = Neighbours(as_panels(self._embed(rows)), ballots, np.full(len(rows), k), k)
+        self._neighbours = Neighbours(as_panels(self.embed(rows)), ballots, np.full(len(rows), k), k)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -56,13 +56,14 @@ class KNN:
         best = np.empty(len(rows), int)
         for start in range(0, len(rows), _QUERY_ROWS):
             block = slice(start, start + _QUERY_ROWS)
-            best[block] = vote(self._embed(rows[block]), *self._neighbours).argmax(axis=1)
+            best[block] = vote(self.embed(rows[block]), *self._neighbours).argmax(axis=1)
         return self._classes[best]
 
     def _prepare(self, rows: Floats, labels: Ints) -> None:
         pass
 
-    def _embed(self, rows: Floats) -> Floats:
+    def embed(self, rows: Floats) -> Floats:
+        """The space in which neighbours are sought."""
         return rows
 
 
@@ -89,7 +90,7 @@ class ReducedKernelKNN(KNN):
         self._scale = np.float32(math.sqrt(self.gamma or 1 / (rows.var(axis=0).sum() or 1)))
         self._landmarks = as_panels(rows[chosen] * self._scale)
 
-    def _embed(self, rows: Floats) -> Floats:
+    def embed(self, rows: Floats) -> Floats:
         return gaussian_kernel(rows * self._scale, self._landmarks)
 
 

@@ -20,8 +20,8 @@ class Variety(NamedTuple):
     """How far variations stray. The defaults stand for other people and devices."""
 
     strength: float = 1.0
-    resting_error_rad: float = 0.1
-    slipped_share: float = 0.1
+    resting_error_rad: float = 0.12
+    slipped_share: float = 0.15
     """How often the device has slipped since upright was learnt."""
 
 

@@ -35,8 +35,8 @@ class Rules(NamedTuple):
     """The chance of each state (row) leading to each state (column) a hop later."""
     leaning: Doubles
     """1 for each activity that a plumb upright body is not in."""
-    without_upright: Ints
-    """What each state is called while upright is not known."""
+    needs_upright: Ints
+    """1 for each state that cannot be named while upright is not known."""
 
 
 def rules_for(activities: Sequence[str], resting: Sequence[str]) -> Rules:
@@ -52,19 +52,17 @@ def rules_for(activities: Sequence[str], resting: Sequence[str]) -> Rules:
             transitions.get(after, (after, after))[0],
         )
         if leaves == enters:
-            return _FINISH_TRANSITION if after not in transitions else _POSSIBLE
+            return _POSSIBLE if after in transitions else _FINISH_TRANSITION
         if before in transitions and after in transitions and transitions[before][0] == enters:
             return _POSSIBLE  # they begin alike
         return _IMPOSSIBLE if off_feet & {leaves, enters} else _POSSIBLE
 
     changes = np.array([[chance(before, after) for after in states] for before in states])
-    answers = (*states, STILL)
-    renamed = [STILL if state in resting else UNKNOWN if state in transitions else state for state in states]
     return Rules(
-        answers,
+        (*states, STILL),
         changes / changes.sum(axis=1, keepdims=True),
         np.array([activity in ("sitting", "lying") for activity in activities], float),
-        np.array([answers.index(name) for name in renamed]),
+        np.array([state in resting or state in transitions for state in states], np.int64),
     )
 
 
@@ -77,7 +75,7 @@ def smooth(
     uprights: Floats,
     changes: Doubles,
     leaning: Doubles,
-    without_upright: Ints,
+    needs_upright: Ints,
     belief: Doubles,
     origin_s: float,
     window: int,
@@ -109,13 +107,14 @@ def smooth(
             chances[state] = prior * math.exp(chances[state] - top)
             summed += chances[state]
         known = uprights[w, 0] != 0 or uprights[w, 1] != 0 or uprights[w, 2] != 0
+        unnamed = states if glimpses[w, MOTION_G] < 2 * REST_G else classes  # still, or unknown
         for answer in range(states + 1):
             belief[1, answer] = 0
         calibrated = 0.0
         for state in range(states):
             belief[0, state] = chances[state] / summed
             share = belief[0, state] ** _CALIBRATION
-            belief[1, state if known else without_upright[state]] += share
+            belief[1, unnamed if needs_upright[state] and not known else state] += share
             calibrated += share
         best = 0
         for answer in range(states + 1):

@@ -48,7 +48,7 @@ class Training(NamedTuple):
     rows_per_class: int = 4000
     landmarks_per_class: int = 128
     balance: float = 0.0
-    fit: Fit = Fit(width=0.5, dimensions=48)
+    fit: Fit = Fit(width=0.15, ridge=0.002, dimensions=48)
 
 
 def checked_activities(takes: Sequence[Take]) -> list[str]:

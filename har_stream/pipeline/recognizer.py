@@ -94,8 +94,8 @@ class Recognizer:
         window = windows_in(self._observer.seen) - len(glimpses)
         if after_gap := window == 0:
             self._belief[0] = 0
-        answers, changes, leaning, without_upright = self._model.rules
-        prior = changes, leaning, without_upright
+        answers, changes, leaning, needs_upright = self._model.rules
+        prior = changes, leaning, needs_upright
         results = smooth(*evidence, glimpses, uprights, *prior, self._belief, self._origin_s, window)
         predictions, device = [], self.device
         current, since_s, latest_s = self._bout or (None, 0.0, 0.0)
