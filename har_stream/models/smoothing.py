@@ -18,14 +18,17 @@ from har_stream.records import Doubles, Floats, Ints
 from har_stream.signal.frame import GRAVITY_G, MOTION_G, REST_G, TILT_RAD
 
 # Odds of each kind of step from one window to the next.
-_STAY, _STAY_IN_TRANSITION, _FINISH_TRANSITION, _POSSIBLE, _IMPOSSIBLE = 0.9, 0.6, 1.5, 0.03, 1e-4
+_STAY, _POSSIBLE, _IMPOSSIBLE = 0.9, 0.03, 1e-4
+_BEGIN_TRANSITION, _STAY_IN_TRANSITION, _FINISH_TRANSITION = 0.08, 0.6, 1.5
 # A window's evidence is its neighbours' votes, sharpened by its own scores. Overlapping windows repeat
 # evidence, so the filter grows too sure; the calibration power takes that back.
 _SCORE_WEIGHT, _VOTE_WEIGHT, _CALIBRATION = 6.0, 0.25, 0.8
 _STRANGE = 20.0
 """The strangeness at which `unknown` is as likely as the best activity."""
 _MIN_GRAVITY_G = 0.4
-_PLUMB_RAD, _PLUMB_LOG_ODDS = 0.035, 12.0
+# Training with an uncertain upright makes `standing` claim more tilt than new people's standing has, which
+# sitting and lying get back. Within two degrees of upright they lose far more.
+_LEANING_LOG_ODDS, _PLUMB_RAD, _PLUMB_LOG_ODDS = 1.0, 0.035, 12.0
 
 
 class Rules(NamedTuple):
@@ -52,7 +55,7 @@ def rules_for(activities: Sequence[str], resting: Sequence[str]) -> Rules:
             transitions.get(after, (after, after))[0],
         )
         if leaves == enters:
-            return _POSSIBLE if after in transitions else _FINISH_TRANSITION
+            return _BEGIN_TRANSITION if after in transitions else _FINISH_TRANSITION
         if before in transitions and after in transitions and transitions[before][0] == enters:
             return _POSSIBLE  # they begin alike
         return _IMPOSSIBLE if off_feet & {leaves, enters} else _POSSIBLE
@@ -93,7 +96,7 @@ def smooth(
             chances[state] = _SCORE_WEIGHT * scores[w, state] + _VOTE_WEIGHT * math.log(
                 votes[w, state] + 0.01
             )
-            chances[state] -= _PLUMB_LOG_ODDS * plumb * leaning[state]
+            chances[state] += (_LEANING_LOG_ODDS - _PLUMB_LOG_ODDS * plumb) * leaning[state]
             top = max(top, chances[state])
         odd = strangeness[w] if glimpses[w, MOTION_G] > REST_G else 0.0
         odd = odd if glimpses[w, GRAVITY_G] > _MIN_GRAVITY_G else math.inf
