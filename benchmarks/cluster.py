@@ -1,11 +1,11 @@
 """How many devices one and two workers hold on NATS, and what a device costs the workers and the server.
 
-The first worker has one core. The server, the simulated devices and a second worker share the other.
+One worker has a core, and the server and the simulated devices share another. Two share both with them.
 """
 
 import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 import psutil
@@ -18,13 +18,14 @@ from tests.cluster.rig import PASSWORD, cluster, worker
 
 
 def trial(recordings: Sequence[Floats], workers: int, devices: int) -> Trial:
-    with tempfile.TemporaryDirectory() as scratch, on_core(1), ExitStack() as stack:
+    place = on_core if workers == 1 else nullcontext
+    with tempfile.TemporaryDirectory() as scratch, place(1), ExitStack() as stack:
         [node] = stack.enter_context(cluster(Path(scratch), 1))
         pids = []
         for index in range(workers):
             process = worker(Path(scratch) / f"log{index}", [node], f"{index}/{workers}")
             process.environment |= ONE_THREAD
-            with on_core(index):
+            with place(0):
                 pids.append(stack.enter_context(process).process.pid)
         result = run_trial(node.port, pids, recordings, devices, login=("device", PASSWORD))
         log, store = (
@@ -43,5 +44,5 @@ if __name__ == "__main__":
     samples = real_samples(given.data)
     for count in map(int, given.only):
         print(f"Workers: {count}")
-        best = capacity(lambda devices, count=count: trial(samples, count, devices), 6000)
+        best = capacity(lambda devices, count=count: trial(samples, count, devices), 9000)
         print(f"Devices held: {best.devices}, at {best.cpu_per_message_s * 1e6:.0f} µs of a worker a message")
