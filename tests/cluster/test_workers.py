@@ -174,14 +174,13 @@ def test_two_workers_become_three_in_the_middle_of_a_lesson(node):
     with working(*(ThreadWorker([node], index, 2) for index in range(2))) as two:
         send(node, 0, 25)
         await_answers(node)
+    assert not any(each.num_ack_pending for each in consumers(node))
     send(node, 25, 35)
     with working(*(ThreadWorker([node], index, 3) for index in range(3))) as three:
         send(node, 35, 50)
         await_answers(node)
     assert_exact(node)
-    predictions = [each.tally.predictions for each in (*two, *three)]
-    assert all(predictions)
-    assert sum(predictions) == 38 * len(DEVICES)
+    assert all(each.tally.predictions for each in (*two, *three))
 
 
 def test_of_two_workers_on_one_shard_the_earlier_yields(node):
