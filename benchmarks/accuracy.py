@@ -8,9 +8,9 @@ import numpy as np
 
 from benchmarks.common import arguments, print_table, split, takes_of, without_test_people
 from har_stream import RKKNNClassifier
-from har_stream.constants import BASIC_ACTIVITIES, RATE_HZ
+from har_stream.constants import BASIC_ACTIVITIES, GAITS, RATE_HZ
 from har_stream.evaluation.experiment import HAPT_TEST_PEOPLE
-from har_stream.evaluation.protocols import labelled_windows, score_stream
+from har_stream.evaluation.protocols import labelled_windows, score_stream, shuffled
 from har_stream.evaluation.scores import Outcome
 from har_stream.models.model import Model
 from har_stream.models.storage import load_model
@@ -94,6 +94,19 @@ def another_device(data: Path) -> Iterator[Row]:
     yield "Time to teach those seven lessons, median", f"{np.median(seconds):.2f} s"
 
 
+def without_a_script(data: Path) -> Iterator[Row]:
+    """The shuffled protocol, split by whether a recording has any walking to learn upright from."""
+    hapt, scored = takes_of(data, "hapt"), {True: [], False: []}
+    for seed in SEEDS:
+        model = without_test_people(hapt, seed)
+        for place, take in enumerate(hapt):
+            if take.person in HAPT_TEST_PEOPLE:
+                walks = any(span.activity in GAITS for span in take.spans)
+                scored[walks] += outcomes(model, [shuffled(take, np.random.default_rng([seed, place]))])
+    yield "Shuffled, all recordings", f"{accuracy(scored[True] + scored[False]):.2%}"
+    yield "Shuffled, the recordings with labelled walking", f"{accuracy(scored[True]):.2%}"
+
+
 def placement(data: Path) -> Iterator[Row]:
     scored = outcomes(load_model("waist"), takes_of(data, "motionsense"))
     yield (
@@ -105,6 +118,6 @@ def placement(data: Path) -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (classifier, another_device, placement)}
+    parts = {part.__name__: part for part in (classifier, another_device, without_a_script, placement)}
     given = arguments(__doc__, parts)
     print_table(("Measure", "Figure"), (row for name in given.only for row in parts[name](given.data)))

@@ -27,7 +27,7 @@ def training_set(data: Path) -> dict[str, np.ndarray]:
 
 
 class Baseline:
-    """`source` is the data folder, or a saved training set. `engines` are those for one window and for many."""
+    """`source` is the data folder, or a saved training set. `engines` serve one window, and many."""
 
     def __init__(self, source: Path, engines: tuple[str, str] | None = None) -> None:
         training = training_set(source) if source.is_dir() else np.load(source)

@@ -1,7 +1,7 @@
-"""The experiments of Liu, Li, Hao, Hu and Pan (2021), beside our default classifier. Writes docs/images/sweeps.png.
+"""The experiments of Liu, Li, Hao, Hu and Pan (2021), beside our default classifier.
 
 Each run holds out 30%: of the people for activity data, of each class for tabular sets. Everything is chosen
-by cross-validation inside a run's training part.
+by cross-validation inside a run's training part. The sweeps are drawn in docs/images/sweeps.png.
 """
 
 import itertools
@@ -148,7 +148,8 @@ def comparison(sets: list[DataSet]) -> None:
         print(f"Friedman test of {METHODS[:count]}:", stats.friedmanchisquare(*accuracy.T[:count]))
     gains = accuracy - accuracy[:, :1]
     print(
-        f"Over KNN: RK-KNN {gains[:, 2].mean():+.2f}, Default {gains[:, 3].mean():+.2f} (least {gains[:, 3].min():+.2f})"
+        f"Over KNN: RK-KNN {gains[:, 2].mean():+.2f}, "
+        f"Default {gains[:, 3].mean():+.2f} (least {gains[:, 3].min():+.2f})"
     )
     print("K-KNN's time over RK-KNN's:", (seconds[:, 1] / seconds[:, 2]).round(1))
 

@@ -2,7 +2,7 @@
 
 Every model learns from HAPT's training people. On the streams each peer runs twice: in device axes, as it is
 usually used, and in our place in the pipeline, with our frame, features and augmentation. Peers are not
-smoothed, so ours is also shown unsmoothed. Peers' settings are the usual ones; the SVM's C is cross-validated.
+smoothed, so ours is also shown unsmoothed. Peers have their usual settings; the SVM's C is cross-validated.
 """
 
 import warnings
@@ -56,6 +56,17 @@ class Streamed:
         )
 
 
+class MiniRocket:
+    def fit(self, windows, labels):
+        self.kernels = MiniRocketMultivariate(random_state=0).fit(windows)
+        self.ridge = make_pipeline(StandardScaler(), RidgeClassifierCV(np.logspace(-1, 4, 6)))
+        self.ridge.fit(self.kernels.transform(windows).to_numpy(), labels)
+        return self
+
+    def predict(self, windows):
+        return self.ridge.predict(self.kernels.transform(windows).to_numpy())
+
+
 def svm():
     # Rows come in order of person, so unshuffled folds mostly keep people apart.
     return make_pipeline(MinMaxScaler(), GridSearchCV(SVC(), {"C": [3, 30]}, cv=3))
@@ -66,9 +77,7 @@ PEERS: dict[str, Callable] = {
     "LightGBM": lambda: LGBMClassifier(
         n_estimators=200, colsample_bytree=0.3, max_bin=63, verbose=-1, random_state=0
     ),
-    "MiniRocket with ridge": lambda: make_pipeline(
-        MiniRocketMultivariate(random_state=0), StandardScaler(), RidgeClassifierCV(np.logspace(-1, 4, 6))
-    ),
+    "MiniRocket with ridge": MiniRocket,
     "river's KNN": lambda: Streamed(neighbors.KNNClassifier(n_neighbors=12)),
     "river's adaptive random forest": lambda: Streamed(forest.ARFClassifier(seed=0)),
 }

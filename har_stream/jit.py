@@ -1,7 +1,9 @@
 """Numba kernels, cached on disk."""
 
 import logging
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -11,13 +13,19 @@ from numba.extending import register_jitable
 Function = TypeVar("Function", bound=Callable[..., Any])
 log = logging.getLogger(__name__)
 
+_SHARED_SOURCES = ("constants.py", "lanes.py", "signal/feature_layout.py", "signal/frame.py")
+_SHARED_SOURCES_CRC = zlib.crc32(
+    b"".join((Path(__file__).parent / name).read_bytes() for name in _SHARED_SOURCES)
+)
+
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use and cache it. Arithmetic follows IEEE 754, NaN included.
 
-    Numba caches beside the source or, in a read-only install, in the user's cache folder. It notices edits
-    to a kernel's own file only, so kernels call across files to nothing but `lanes`.
+    Numba caches beside the source or, in a read-only install, in the user's cache folder. It notices edits to
+    a kernel's own file only, so the cache is also named after the files that kernels take from one another.
     """
+    function.__qualname__ += f"_{_SHARED_SOURCES_CRC:x}"
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     try:
         compiled.enable_caching()

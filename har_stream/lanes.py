@@ -24,6 +24,7 @@ from har_stream.records import Floats
 
 WIDTH = 16
 Lanes: TypeAlias = Any
+_intrinsic: Callable[..., Any] = intrinsic  # its own annotations count the typing context as an argument
 
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTS = ir.VectorType(ir.IntType(32), WIDTH)
@@ -129,7 +130,7 @@ def _holds_lanes(array: Any) -> bool:
     return bool(array.dtype == types.float32 and array.layout == "C")
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values), align=4, typ=_FLOATS)
@@ -137,7 +138,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     return (_LANES(array, types.intp), generate) if _holds_lanes(array) else None
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         builder.store(values[2], _address(context, builder, signature, values), align=4)

@@ -1,4 +1,4 @@
-"""`--config FILE`: a TOML table per command, whose keys are that command's flags. A flag wins over the file."""
+"""`--config FILE`: a TOML table per command, whose keys are that command's flags. A flag wins over it."""
 
 import inspect
 import tomllib

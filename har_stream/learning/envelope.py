@@ -15,7 +15,7 @@ _MIN_REACH = 0.1
 
 
 def fit_envelopes(rows: Floats, labels: Ints, judged: np.ndarray) -> Floats:
-    """Shape (classes present, 2, width): each range's middle, and one over its reach; 0 where not `judged`."""
+    """(classes present, 2, width): each range's middle, and one over its reach or 0 where not `judged`."""
     tails = [
         np.percentile(rows[labels == c], [_TAIL_PERCENT, 100 - _TAIL_PERCENT], axis=0)
         for c in np.unique(labels)

@@ -77,8 +77,8 @@ class RKKNNClassifier(base.Classifier):
     Examples
     --------
     >>> from river import datasets, evaluate, metrics
-    >>> score = evaluate.progressive_val_score(datasets.Phishing(), RKKNNClassifier(seed=0), metrics.Accuracy())
-    >>> round(score.get(), 1)
+    >>> model = RKKNNClassifier(seed=0)
+    >>> round(evaluate.progressive_val_score(datasets.Phishing(), model, metrics.Accuracy()).get(), 1)
     0.9
     """
 

@@ -111,7 +111,7 @@ class _Regression(NamedTuple):
     moments: Doubles
     penalty: Doubles
     kernel_mean: Doubles
-    target_mean: Doubles
+    target_mean: Floats
     target_squares: float
     rows: int
 

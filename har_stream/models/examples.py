@@ -9,7 +9,7 @@ from har_stream.constants import HOP_SAMPLES
 from har_stream.records import Direction, Floats, Ints
 from har_stream.signal.augment import Mount, vary
 from har_stream.signal.frame import MOTION_G, REST_G, RHYTHM
-from har_stream.signal.rows import POSTURE, Described, Observer, describe
+from har_stream.signal.rows import POSTURE, Described, Frame, Observer, describe
 
 _WALKING_ERROR_RAD = 0.17
 _SLIP_RAD = 0.6
@@ -58,14 +58,21 @@ def as_recorded(observer: Observer, samples: Floats, labels: Ints) -> Examples:
 
 
 def variations(
-    samples: Floats, labels: Ints, upright: Direction | None, random: np.random.Generator, variety: Variety
+    samples: Floats,
+    labels: Ints,
+    frame: Frame,
+    upright: Direction | None,
+    random: np.random.Generator,
+    variety: Variety,
 ) -> Iterator[Examples]:
-    """Endless physical variations of a run, in the wearer's frame."""
+    """Endless physical variations of a run. In device axes, the mount stays as it is."""
     while True:
         varied, origins = vary(samples, random, variety.strength)
-        mount = Mount.at_random(random, mirrored=random.random() < 0.5)
-        observer = Observer("wearer", upright and mount.direction(upright))
-        described = describe(observer.cut(mount.read(varied)))
+        observer = Observer(frame)
+        if frame == "wearer":
+            mount = Mount.at_random(random, mirrored=random.random() < 0.5)
+            varied, observer.upright = mount.read(varied), upright and mount.direction(upright)
+        described = describe(observer.cut(varied))
         described.uprights[:] = _upright_errors(
             described.glimpses, random, variety, known=upright is not None
         )
@@ -104,5 +111,5 @@ def resting_activities(examples: Examples, activities: Sequence[str]) -> tuple[s
 
 
 def judged_columns(scale: Floats) -> np.ndarray:
-    """The columns by which motion is strange or not. Tilt is none of them: it is off until upright is relearnt."""
+    """The columns by which motion is strange or not. Not the tilt, which is off until upright is relearnt."""
     return (scale > 0) & (np.arange(len(scale)) < POSTURE)

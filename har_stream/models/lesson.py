@@ -55,8 +55,8 @@ def check_lessons(lessons: Sequence[Lesson], frame: Frame) -> None:
     taught_s = sum(lesson.duration_s for lesson in lessons)
     if len(lessons) > MAX_LESSONS or taught_s > MAX_TAUGHT_S:
         raise InputError(
-            f"That makes {len(lessons)} lessons of {taught_s:.0f} s in all; a model holds {MAX_LESSONS} lessons "
-            f"and {MAX_TAUGHT_S} s. Undo some, or train a new model."
+            f"That makes {len(lessons)} lessons of {taught_s:.0f} s in all; a model holds "
+            f"{MAX_LESSONS} lessons and {MAX_TAUGHT_S} s. Undo some, or train a new model."
         )
     for lesson in lessons:
         if lesson.upright is None and needs_upright(lesson.activity, frame):

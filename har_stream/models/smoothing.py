@@ -83,7 +83,7 @@ def smooth(
     origin_s: float,
     window: int,
 ) -> Doubles:
-    """Advance `belief` over consecutive windows, the first being number `window` of a run begun at `origin_s`.
+    """Advance `belief` over consecutive windows, from number `window` of a run begun at `origin_s`.
 
     Returns a row for each: start, end, answer and confidence. `belief` has two rows, one column wider than
     the states: the filter's, all zero to begin afresh, and the calibrated chances of the latest answers.

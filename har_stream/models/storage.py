@@ -102,16 +102,14 @@ def model_from_bytes(content: bytes, name: str | None = None) -> Model:
 
 def _read(content: bytes, name: str) -> tuple[Base, tuple[Lesson, ...]]:
     try:
+        unpacked_bytes = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
         with np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False) as file:
-            if (
-                _HEADER not in file
-                or sum(member.file_size for member in file.zip.infolist()) > MAX_MODEL_BYTES
-            ):
+            if _HEADER not in file or unpacked_bytes > MAX_MODEL_BYTES:
                 raise ModelError(f"{name} is not a har-stream model. `har-stream train` makes one.")
             text = file[_HEADER].tobytes()
             if (version := msgspec.json.decode(text, type=_Version).version) > FORMAT_VERSION:
                 raise ModelError(
-                    f"{name} is in model format {version}, which is newer than the {FORMAT_VERSION} that this "
+                    f"{name} is in model format {version}, newer than the {FORMAT_VERSION} that this "
                     "har-stream reads. Upgrade har-stream."
                 )
             header, arrays = msgspec.json.decode(text, type=_Header), dict(file)

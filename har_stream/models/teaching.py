@@ -6,6 +6,7 @@ few its windows, and the rest stays as it was. The layer learns its own projecti
 only what its own classes needed.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -68,7 +69,7 @@ def fit_layer(base: Base, lessons: Sequence[Lesson], activities: Sequence[str]) 
         np.float32
     )
     landmarks = np.r_[
-        first_of_each(taught.labels, max(16, _LANDMARKS // np.count_nonzero(counts))),
+        first_of_each(taught.labels, max(16, _LANDMARKS // int(np.count_nonzero(counts)))),
         len(errors) + first_of_each(base.example_labels, _LANDMARKS // len(base.about.activities)),
     ]
     metric = fit_metric(rows, targets, weights, landmarks, _FIT)
@@ -87,16 +88,12 @@ def fit_layer(base: Base, lessons: Sequence[Lesson], activities: Sequence[str]) 
 def _examples(
     base: Base, lessons: Sequence[Lesson], activities: Sequence[str], random: np.random.Generator
 ) -> Examples:
-    parts = []
+    parts, windows = [], Counter[str]()
+    for lesson in lessons:
+        windows[lesson.activity] += windows_in(len(lesson.samples))
     for lesson in lessons:
         labels = np.full(len(lesson.samples), activities.index(lesson.activity))
         parts.append(as_recorded(Observer(base.about.frame, lesson.upright), lesson.samples, labels))
-        if base.about.frame == "wearer":
-            windows = sum(
-                windows_in(len(other.samples)) for other in lessons if other.activity == lesson.activity
-            )
-            copies = min(_ROWS_PER_ACTIVITY // windows, 40)
-            parts.extend(
-                islice(variations(lesson.samples, labels, lesson.upright, random, _SAME_WEARER), copies)
-            )
+        varied = variations(lesson.samples, labels, base.about.frame, lesson.upright, random, _SAME_WEARER)
+        parts += islice(varied, min(_ROWS_PER_ACTIVITY // windows[lesson.activity], 40))
     return join(parts).shuffled(random, 4 * _ROWS_PER_ACTIVITY)

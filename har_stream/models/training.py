@@ -57,8 +57,8 @@ def checked_activities(takes: Sequence[Take]) -> list[str]:
         check_activity_name(activity)
     if not 2 <= len(activities) <= MAX_ACTIVITIES:
         raise InputError(
-            f"Found {len(activities)} labelled activities; a new model needs 2 to {MAX_ACTIVITIES}. Labels come from "
-            "a label column, --label or --labels. To add one activity to a model, use --base."
+            f"Found {len(activities)} labelled activities; a new model needs 2 to {MAX_ACTIVITIES}. "
+            "Labels come from a label column, --label or --labels. To add one to a model, use --base."
         )
     return activities
 
@@ -88,7 +88,7 @@ def gather(take: Take, activities: Sequence[str], training: Training) -> Example
     labelled_windows = sum(span.end_s - span.start_s for span in take.spans) / HOP_S
     enough = training.rows_per_class * len(activities)
     wanted = int(np.ceil(enough / max(labelled_windows, 1)))
-    copies = min(training.variations, wanted) if training.frame == "wearer" else 0
+    copies = min(training.variations, wanted)
     observer, parts = Observer(training.frame, take.upright), []
     reverse = _reversed_labels(activities)
     for run in take.runs:
@@ -97,12 +97,15 @@ def gather(take: Take, activities: Sequence[str], training: Training) -> Example
             piece = slice(start, start + _PIECE_SAMPLES)
             upright = observer.upright
             parts.append(as_recorded(observer, run.samples[piece], labels[piece]))
-            if len(parts[-1].labels) and copies:
+            if len(parts[-1].labels):
                 samples, backwards = run.samples[piece], reverse[labels[piece][::-1]]
-                parts += islice(variations(samples, labels[piece], upright, random, training.variety), copies)
+                parts += islice(
+                    variations(samples, labels[piece], training.frame, upright, random, training.variety),
+                    copies,
+                )
                 if (backwards >= 0).any():
                     samples = samples[::-1] * _BACKWARDS
-                    varied = variations(samples, backwards, upright, random, training.variety)
+                    varied = variations(samples, backwards, training.frame, upright, random, training.variety)
                     parts += islice(varied, min(copies, training.reversals))
             if sum(len(part.labels) for part in parts) > 2 * enough:
                 parts = [join(parts).shuffled(random, training.rows_per_class)]
@@ -112,8 +115,8 @@ def gather(take: Take, activities: Sequence[str], training: Training) -> Example
 def _reversed_labels(activities: Sequence[str]) -> Ints:
     """What each label is when time runs backwards, and last, what no label (-1) is.
 
-    A data set's people all change posture in one order, which the tilt's history would learn. Played backwards,
-    the postures and transitions come in the opposite order. Nothing else can be reversed.
+    A data set's people all change posture in one order, which the tilt's history would learn. Played
+    backwards, the postures and transitions come in the opposite order. Nothing else can be reversed.
     """
     names = {ends: name for name, ends in TRANSITIONS.items()}
     opposites = {name: names[ends[::-1]] for ends, name in names.items()}

@@ -37,8 +37,8 @@ class Recognizer:
     """Names the activity of one wearer from their samples, however these are chunked.
 
     `model` is "waist", "pocket", a model file or a `Model`. `device` is copied into each prediction.
-    `upright` is the device direction that points up when the wearer stands ("x", "-y", three numbers); without
-    it, upright is learnt from the first few seconds of walking, and until then a resting device is `still`.
+    `upright` is the device direction that points up when the wearer stands ("x", "-y", three numbers).
+    Without it, upright is learnt from a few seconds of walking; until then a resting device is `still`.
 
     >>> recognizer = Recognizer("waist")
     >>> at_rest = [[0, 0, 1, 0, 0, 0]] * 128

@@ -166,7 +166,7 @@ def _in_time(signals: Floats, one: Floats, other: Floats, table: Floats) -> None
     """Fill the first lanes of the table's time-domain rows. Leaves `signals` without their means."""
     for t in range(N):
         store(one, t * WIDTH, load(signals, t * WIDTH))
-    _statistics(one, np.int64(N), _SORT_SIGNAL, table, np.int64(0))
+    _statistics(one, N, _SORT_SIGNAL, table, 0)
     mean = load(table, at.MEAN * COLUMNS)
     for t in range(N):
         x = load(signals, t * WIDTH) - mean
@@ -265,7 +265,7 @@ def extract_features(windows: Floats, rows: Floats) -> None:
     staged, table, jerk_table = sheet(WIDTH, N), sheet(at.ROWS, COLUMNS), sheet(at.ROWS, COLUMNS)
     cells = table.reshape(-1)
     for w in range(len(windows)):
-        # The gyroscope's jerks are three signals too many for one set of lanes, so five windows share another.
+        # The gyroscope's jerks are three signals too many for the lanes, so five windows share another set.
         if w % GROUP == 0:
             for lane in range(3 * min(GROUP, len(windows) - w)):
                 _differentiate(windows, w + lane // 3, 6 + lane % 3, staged, lane)
@@ -277,7 +277,7 @@ def extract_features(windows: Floats, rows: Floats) -> None:
             store(table, row * COLUMNS + at.GYRO_JERK, load(jerk_table, row * COLUMNS + 3 * (w % GROUP)))
         _spectra(signals, one, other)
         _spectral_shape(one, table)
-        _statistics(one, np.int64(BINS), _SORT_SPECTRUM, table, np.int64(at.SPECTRAL * COLUMNS))
+        _statistics(one, BINS, _SORT_SPECTRUM, table, at.SPECTRAL * COLUMNS)
         _across_axes(table)
         for feature in range(len(FEATURE_CELLS)):
             rows[w, feature] = cells[FEATURE_CELLS[feature]]

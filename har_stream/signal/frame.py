@@ -24,7 +24,7 @@ N = WINDOW_SAMPLES
 SLICES = N // WIDTH
 
 # A glimpse: mean acceleration xyz in each of eight slices of the window, then these. `posture` adds the tilt.
-GRAVITY_G, BOUNCE_G, RHYTHM, TROUGH, TILT_RAD, MOTION_G = range(3 * SLICES, 3 * SLICES + 6)
+GRAVITY_G, BOUNCE_G, RHYTHM, TROUGH, SLOWNESS, TILT_RAD, MOTION_G = range(3 * SLICES, 3 * SLICES + 7)
 GLIMPSE_COLUMNS = MOTION_G + 1
 REST_G = 0.05
 """A window with less motion than this is at rest."""
@@ -87,7 +87,7 @@ def _centre(work: Floats, row: int) -> float:
     for t in range(0, N, WIDTH):
         summed += load(work, row * _ROW + t) - first
     mean = first + total(summed) / N
-    _subtract(work, row, mean, np.int64(_ONES))
+    _subtract(work, row, mean, _ONES)
     return mean
 
 
@@ -106,7 +106,7 @@ def _integrate(work: Floats, source: int, target: int) -> None:
 @part
 def _steady(work: Floats) -> None:
     """Turn each acceleration back by the angle that the device had swung through, to second order."""
-    _integrate(work, np.int64(_CENTRED + 3), np.int64(_ANGLE))
+    _integrate(work, _CENTRED + 3, _ANGLE)
     for t in range(0, N, WIDTH):
         i, j = _CENTRED * _ROW + t, _ANGLE * _ROW + t
         acc = load(work, i), load(work, i + _ROW), load(work, i + 2 * _ROW)
@@ -177,6 +177,7 @@ def _rhythm(work: Floats, glimpse: Floats) -> None:
         peak = max(peak, product) if lag >= 16 else peak
     glimpse[BOUNCE_G] = math.sqrt(power)
     glimpse[RHYTHM], glimpse[TROUGH] = peak / (power + 1e-6), trough / (power + 1e-6)
+    glimpse[SLOWNESS] = _mean_product(work, _VELOCITY, _VELOCITY, 4)  # positive below 3.1 bounces a second
     sway = _mean_product(work, _ACC + 1, _ACC + 1, 0) + _mean_product(work, _ACC + 2, _ACC + 2, 0)
     glimpse[MOTION_G] = math.sqrt(power + sway)
 
@@ -237,7 +238,7 @@ def turn_to_wearer(windows: Floats, turned: Floats, glimpses: Floats, rows: Floa
         for channel in range(3):
             means[channel] = _centre(work, _CENTRED + channel)
         glimpse[GRAVITY_G] = _turn(work, means, features)
-        _integrate(work, np.int64(_GYRO), np.int64(_ANGLE))
+        _integrate(work, _GYRO, _ANGLE)
         for index, row in enumerate((_ACC, _ANGLE, _GYRO)):
             for axis in range(3):
                 for t in range(0, N, WIDTH):

@@ -1,7 +1,7 @@
 """The wearer's upright direction, learnt while they walk, and features of their tilt from it.
 
 Walking is told by its physics and not by a model, so upright is learnt alike with any model, or none: a
-rhythmic vertical bounce, about a steady vertical, for three windows in a row.
+rhythmic bounce of one to three steps a second, about a steady vertical, for three windows in a row.
 """
 
 import math
@@ -10,7 +10,7 @@ import numpy as np
 
 from har_stream.jit import kernel, part
 from har_stream.records import Doubles, Floats
-from har_stream.signal.frame import BOUNCE_G, RHYTHM, SLICES, TILT_RAD, TROUGH, Vector
+from har_stream.signal.frame import BOUNCE_G, RHYTHM, SLICES, SLOWNESS, TILT_RAD, TROUGH, Vector
 
 # What is remembered between windows. UPRIGHT is zero until it is known.
 UPRIGHT, WEIGHT, STRIDE, STREAK, HISTORY = 0, 3, 4, 7, 8
@@ -19,8 +19,8 @@ MEMORY_SIZE = HISTORY + 3 * _HISTORY_WINDOWS
 
 MIN_STREAK = 3
 MAX_WEIGHT = 40
-"""Upright is the mean of about this many windows of walking, so that a flight of stairs does not bend it."""
-_MOVED_COS = math.cos(math.radians(20))
+"""Upright is the mean of about this many windows, until the walking departs from it: the device has moved."""
+_MOVED_COS = math.cos(math.radians(10))
 _STEADY_COS = math.cos(math.radians(15))
 
 _TILTS = SLICES + 2 + _HISTORY_WINDOWS
@@ -72,7 +72,8 @@ def _towards(old: Vector, new: Vector, weight: float) -> Vector:
 @part
 def _learn_upright(glimpse: Floats, vertical: Vector, memory: Doubles) -> None:
     steady = _cos(_vertical(glimpse, 0, SLICES // 2), _vertical(glimpse, SLICES // 2, SLICES)) > _STEADY_COS
-    if not (steady and 0.05 < glimpse[BOUNCE_G] < 1.5 and glimpse[RHYTHM] > 0.5 and glimpse[TROUGH] < -0.2):
+    rhythmic = glimpse[RHYTHM] > 0.5 and glimpse[TROUGH] < -0.2 and glimpse[SLOWNESS] > 0
+    if not (steady and rhythmic and 0.05 < glimpse[BOUNCE_G] < 1.2):
         memory[STREAK] = 0
         return
     memory[STREAK] = memory[STREAK] + 1 if _cos(_recall(memory, STRIDE), vertical) > _STEADY_COS else 1

@@ -61,8 +61,8 @@ def as_samples(given: ArrayLike) -> Floats:
         samples = samples.reshape(-1, 6)
     if (row := first_bad_row(samples)) >= 0:
         raise InputError(
-            f"Sample {row} is {samples[row].tolist()}; every value must be a number within ±{MAX_SAMPLE_VALUE:g}. "
-            "None of these samples was used."
+            f"Sample {row} is {samples[row].tolist()}; every value must be a number within "
+            f"±{MAX_SAMPLE_VALUE:g}. None of these samples was used."
         )
     return samples
 
@@ -77,7 +77,7 @@ class Described(NamedTuple):
 
 
 def glimpse(windows: Floats) -> tuple[Described, Floats]:
-    """The cheap part of `describe` in the wearer's frame, which is enough to follow upright; and the turned windows."""
+    """The cheap part of `describe`, which is enough to follow upright; and the turned windows."""
     described = _blank(len(windows), "wearer")
     turned = np.empty((len(windows), 9, WINDOW_SAMPLES), np.float32)
     turn_to_wearer(windows, turned, described.glimpses, described.rows, TIMING)

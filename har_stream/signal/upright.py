@@ -39,7 +39,7 @@ def parse_upright(given: str | ArrayLike) -> Direction:
 
 
 def first_upright(runs: Iterable[Run]) -> Direction | None:
-    """The upright direction of the first walking in `runs`, which are read no further. None without walking."""
+    """The upright direction of the first walking in `runs`, which are read no further; or None."""
     observer = Observer()
     for run in runs:
         if run.after_gap:
@@ -47,7 +47,7 @@ def first_upright(runs: Iterable[Run]) -> Direction | None:
         for start in range(0, len(run.samples), BLOCK_SAMPLES):
             fresh = observer.seen < WINDOW_SAMPLES
             (rows, glimpses, uprights), _ = glimpse(observer.cut(run.samples[start : start + BLOCK_SAMPLES]))
-            # Whole blocks until there is walking; then window by window, so that blocks do not shape the answer.
+            # Blocks until there is walking; then single windows, so that block size cannot shape the answer.
             before = observer.posture.copy()
             follow_posture(glimpses, fresh, observer.posture, uprights, rows, POSTURE)
             if observer.upright is None:
