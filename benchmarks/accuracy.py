@@ -21,7 +21,7 @@ LESSON_SAMPLES = 30 * RATE_HZ
 USC_TRIAL_RUNS = 8
 USC_UNSEEN = {"running", "jumping"}
 USC_CONSULTED = 4
-"""Scores of USC-HAD's first four people were looked at while settings were chosen; the others' were not."""
+"""The base model's design was checked on USC-HAD's first four people, so the others are also shown apart."""
 Row = tuple[str, str]
 
 

@@ -2,6 +2,9 @@ import os
 
 import pytest
 
+# Many small fits are slower with threads, all the more beside another test worker.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():

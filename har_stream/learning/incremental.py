@@ -68,7 +68,7 @@ class RKKNNClassifier(base.Classifier):
     neighbours_per_class
         The most rows kept of one class.
     width
-        The kernel's gamma, times the summed variance of the rows. The default is 3.5 / sqrt(features).
+        The kernel's gamma, times the summed variance of the rows. The default is 80 / features, up to 1.2.
     ridge
         The least penalty of the regression. Cross-validation raises it where the rows are few or noisy.
     seed
@@ -231,7 +231,7 @@ class RKKNNClassifier(base.Classifier):
             rows,
             labels,
             landmarks,
-            Fit(self.width or 3.5 / len(centre) ** 0.5, self.ridge, _RIDGE_FACTORS, _DIMENSIONS),
+            Fit(self.width or min(1.2, 80 / len(centre)), self.ridge, _RIDGE_FACTORS, _DIMENSIONS),
         )
         self._fitted_counts = dict(zip(self._reservoirs, counts, strict=True))
         self._changes_left = _REFRESH_GROWTH * len(rows) if len(rows) >= _ALWAYS_REFRESH_ROWS else 0

@@ -64,10 +64,10 @@ def fit_metric(rows: Floats, targets: Floats, weights: Floats, landmarks: Ints, 
     return Metric(as_matrix(basis.T * scale), panels, as_matrix(coefficients.T, len(panels) * PANEL), offsets)
 
 
-def fit_classes(rows: Floats, labels: Ints, landmarks: Ints, fit: Fit, balance: float = 0.0) -> Metric:
-    """A metric for class numbers. With `balance` 0 every row weighs the same; with 1, every class."""
+def fit_classes(rows: Floats, labels: Ints, landmarks: Ints, fit: Fit) -> Metric:
+    """A metric for class numbers."""
     counts = np.bincount(labels)
-    weights = (np.maximum(counts, FEW_EXAMPLES) ** (1 - balance) / np.maximum(counts, 1))[labels]
+    weights = (np.maximum(counts, FEW_EXAMPLES) / np.maximum(counts, 1))[labels]
     targets = np.eye(len(counts), dtype=np.float32)[labels]
     return fit_metric(rows, targets, (weights / weights.mean()).astype(np.float32), landmarks, fit)
 
@@ -142,11 +142,11 @@ class _Regression(NamedTuple):
         return coefficients.astype("f4"), (self.target_mean - self.kernel_mean @ coefficients).astype("f4")
 
     def expected_error(self, ridge: float) -> float:
-        """Generalised cross-validation, with the usual 1.4 against its taste for too close a fit."""
+        """By generalised cross-validation."""
         inverse = np.linalg.inv(self.gram + ridge * self.penalty)
         coefficients = inverse @ self.moments
         squares = self.target_squares - (coefficients * (2 * self.moments - self.gram @ coefficients)).sum()
-        freedom = 1 - 1.4 * (inverse * self.gram).sum() / self.rows
+        freedom = 1 - (inverse * self.gram).sum() / self.rows
         return float(squares / freedom**2) if freedom > 0 else np.inf
 
 

@@ -11,18 +11,9 @@ from har_stream.signal.augment import Mount, vary
 from har_stream.signal.frame import MOTION_G, REST_G, RHYTHM
 from har_stream.signal.rows import POSTURE, Described, Frame, Observer, describe
 
-_WALKING_ERROR_RAD = 0.17
-_SLIP_RAD = 0.6
+# How far off upright is made to be, along each axis, and how often the device has slipped altogether.
+_RESTING_ERROR_RAD, _WALKING_ERROR_RAD, _SLIP_RAD, _SLIPPED_SHARE = 0.12, 0.17, 0.6, 0.15
 _ERROR_WINDOWS = 20
-
-
-class Variety(NamedTuple):
-    """How far variations stray. The defaults stand for other people and devices."""
-
-    strength: float = 1.0
-    resting_error_rad: float = 0.12
-    slipped_share: float = 0.15
-    """How often the device has slipped since upright was learnt."""
 
 
 class Examples(NamedTuple):
@@ -63,30 +54,25 @@ def variations(
     frame: Frame,
     upright: Direction | None,
     random: np.random.Generator,
-    variety: Variety,
 ) -> Iterator[Examples]:
     """Endless physical variations of a run. In device axes, the mount stays as it is."""
     while True:
-        varied, origins = vary(samples, random, variety.strength)
+        varied, origins = vary(samples, random)
         observer = Observer(frame)
         if frame == "wearer":
             mount = Mount.at_random(random, mirrored=random.random() < 0.5)
             varied, observer.upright = mount.read(varied), upright and mount.direction(upright)
         described = describe(observer.cut(varied))
-        described.uprights[:] = _upright_errors(
-            described.glimpses, random, variety, known=upright is not None
-        )
+        described.uprights[:] = _upright_errors(described.glimpses, random, known=upright is not None)
         observer.add_posture(*described)
         yield _labelled(described, labels[origins])
 
 
-def _upright_errors(
-    glimpses: Floats, random: np.random.Generator, variety: Variety, *, known: bool
-) -> np.ndarray:
+def _upright_errors(glimpses: Floats, random: np.random.Generator, *, known: bool) -> np.ndarray:
     """Upright is never exact. A gait must be named even when it is far off, as after the device is moved."""
     count = len(glimpses)
-    slips = random.random((count // _ERROR_WINDOWS + 1, 1)) < variety.slipped_share
-    held = random.normal(size=(len(slips), 3)) * np.where(slips, _SLIP_RAD, variety.resting_error_rad)
+    slips = random.random((count // _ERROR_WINDOWS + 1, 1)) < _SLIPPED_SHARE
+    held = random.normal(size=(len(slips), 3)) * np.where(slips, _SLIP_RAD, _RESTING_ERROR_RAD)
     rhythmic = (glimpses[:, RHYTHM] > 0.5) & (glimpses[:, MOTION_G] > 0.15)
     fresh = random.normal(size=(count, 3))
     errors = np.where(

@@ -19,7 +19,6 @@ from har_stream.learning.search import Metric, score
 from har_stream.models.base import Base
 from har_stream.models.examples import (
     Examples,
-    Variety,
     as_recorded,
     first_of_each,
     join,
@@ -33,7 +32,6 @@ from har_stream.signal.rows import Observer
 from har_stream.signal.windows import windows_in
 
 _FIT = Fit(width=1.0, ridge=0.05, dimensions=24, focus=0.5)
-_SAME_WEARER = Variety(resting_error_rad=0.05, slipped_share=0)
 _ROWS_PER_ACTIVITY = 240
 _LANDMARKS = 192
 _NEIGHBOURS_PER_ACTIVITY = 48
@@ -94,6 +92,6 @@ def _examples(
     for lesson in lessons:
         labels = np.full(len(lesson.samples), activities.index(lesson.activity))
         parts.append(as_recorded(Observer(base.about.frame, lesson.upright), lesson.samples, labels))
-        varied = variations(lesson.samples, labels, base.about.frame, lesson.upright, random, _SAME_WEARER)
+        varied = variations(lesson.samples, labels, base.about.frame, lesson.upright, random)
         parts += islice(varied, min(_ROWS_PER_ACTIVITY // windows[lesson.activity], 40))
     return join(parts).shuffled(random, 4 * _ROWS_PER_ACTIVITY)

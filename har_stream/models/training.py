@@ -14,7 +14,6 @@ from har_stream.models.base import MAX_ACTIVITIES, About, Base, check_activity_n
 from har_stream.models.credits import credit_for
 from har_stream.models.examples import (
     Examples,
-    Variety,
     as_recorded,
     first_of_each,
     join,
@@ -44,10 +43,8 @@ class Training(NamedTuple):
     seed: int = 0
     variations: int = 6
     reversals: int = 3
-    variety: Variety = Variety()
     rows_per_class: int = 4000
     landmarks_per_class: int = 128
-    balance: float = 0.0
     fit: Fit = Fit(width=0.15, ridge=0.002, dimensions=48)
 
 
@@ -100,12 +97,12 @@ def gather(take: Take, activities: Sequence[str], training: Training) -> Example
             if len(parts[-1].labels):
                 samples, backwards = run.samples[piece], reverse[labels[piece][::-1]]
                 parts += islice(
-                    variations(samples, labels[piece], training.frame, upright, random, training.variety),
+                    variations(samples, labels[piece], training.frame, upright, random),
                     copies,
                 )
                 if (backwards >= 0).any():
                     samples = samples[::-1] * _BACKWARDS
-                    varied = variations(samples, backwards, training.frame, upright, random, training.variety)
+                    varied = variations(samples, backwards, training.frame, upright, random)
                     parts += islice(varied, min(copies, training.reversals))
             if sum(len(part.labels) for part in parts) > 2 * enough:
                 parts = [join(parts).shuffled(random, training.rows_per_class)]
@@ -149,7 +146,7 @@ def fit_base(
         *credit_for(takes),
         {name: value for name, value in settings.items() if isinstance(value, int | float)},
     )
-    metric = fit_classes(rows, labels, landmarks, training.fit, training.balance)
+    metric = fit_classes(rows, labels, landmarks, training.fit)
     envelopes = fit_envelopes(rows, labels, judged_columns(scale))
     return Base(
         about, centre, scale, metric, envelopes, rows[landmarks].astype(np.float16), labels[landmarks]

@@ -47,7 +47,7 @@ def _resampled(signals: Floats, moments: Doubles) -> Floats:
     return np.array([ndimage.map_coordinates(signal, [moments], mode="nearest") for signal in signals])
 
 
-def vary(samples: Floats, random: np.random.Generator, strength: float = 1.0) -> tuple[Floats, Ints]:
+def vary(samples: Floats, random: np.random.Generator) -> tuple[Floats, Ints]:
     """Another performance of `samples` (n, 6), and for each new sample the index of the old one it shows.
 
     Varied are the device's place on the body, the intensity, the share of sway and of high frequencies, the
@@ -57,7 +57,7 @@ def vary(samples: Floats, random: np.random.Generator, strength: float = 1.0) ->
     knots = np.arange(0, count + _DRIFT_SAMPLES, _DRIFT_SAMPLES)
 
     def wander(deviation: float, channels: int = 1) -> Floats:
-        values = random.normal(0, deviation * strength, (channels, len(knots)))
+        values = random.normal(0, deviation, (channels, len(knots)))
         return np.array([np.interp(np.arange(count), knots, channel) for channel in values], np.float32)
 
     signals = np.ascontiguousarray(samples.T)
@@ -82,7 +82,7 @@ def vary(samples: Floats, random: np.random.Generator, strength: float = 1.0) ->
 
     moments = np.cumsum(np.exp(wander(0.1)[0]), dtype=np.float64) + random.uniform(0, min(64, count / 8))
     moments = moments[moments < count - 1]
-    noise = 0.01 * strength * random.random() ** 3 * random.standard_normal((6, len(moments)), np.float32)
+    noise = 0.01 * random.random() ** 3 * random.standard_normal((6, len(moments)), np.float32)
     varied = _resampled(signals, moments)
     if random.random() < 0.3 and len(moments) > RATE_HZ:
         steps, stride = np.arange(len(moments)), RATE_HZ / np.exp(random.uniform(np.log(10), np.log(36)))

@@ -19,8 +19,8 @@ MEMORY_SIZE = HISTORY + 3 * _HISTORY_WINDOWS
 
 MIN_STREAK = 3
 MAX_WEIGHT = 40
-"""Upright is the mean of about this many windows, until the walking departs from it: the device has moved."""
-_MOVED_COS = math.cos(math.radians(10))
+"""Upright is the mean of at most about this many windows of walking."""
+_MOVED_RAD = math.radians(10)
 _STEADY_COS = math.cos(math.radians(15))
 
 _TILTS = SLICES + 2 + _HISTORY_WINDOWS
@@ -80,12 +80,11 @@ def _learn_upright(glimpse: Floats, vertical: Vector, memory: Doubles) -> None:
     stride = _towards(_recall(memory, STRIDE), vertical, min(memory[STREAK], 4.0))
     _remember(memory, STRIDE, stride)
     if memory[STREAK] >= MIN_STREAK:
-        if _cos(stride, _recall(memory, UPRIGHT)) < _MOVED_COS:
-            memory[WEIGHT] = MIN_STREAK
-            _remember(memory, UPRIGHT, stride)
-        else:
-            memory[WEIGHT] = min(memory[WEIGHT] + 1, MAX_WEIGHT)
-            _remember(memory, UPRIGHT, _towards(_recall(memory, UPRIGHT), vertical, memory[WEIGHT]))
+        # The further the walking has departed from upright, the less the past counts: the device has moved.
+        upright = _recall(memory, UPRIGHT)
+        trusted = (_MOVED_RAD / (_chord(stride, upright) + 1e-9)) ** 2
+        memory[WEIGHT] = max(min(memory[WEIGHT] + 1, MAX_WEIGHT, trusted), MIN_STREAK)
+        _remember(memory, UPRIGHT, stride if trusted < 1 else _towards(upright, vertical, memory[WEIGHT]))
 
 
 @kernel

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from river import checks, datasets, evaluate, metrics, preprocessing
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits
-from threadpoolctl import threadpool_limits
 
 from har_stream import InputError, RKKNNClassifier
 from har_stream.learning.published import KNN, KernelKNN, ReducedKernelKNN
@@ -17,13 +16,6 @@ from har_stream.learning.search import as_panels, gaussian_kernel, nearest
 from tests.support import data_set
 
 seeded = settings(derandomize=True, deadline=None, max_examples=40)
-
-
-@pytest.fixture(autouse=True)
-def one_thread():
-    """Many small fits are slower with threads, all the more beside another test worker."""
-    with threadpool_limits(1):
-        yield
 
 
 def blobs(count, classes=3, seed=0):

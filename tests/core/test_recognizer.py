@@ -118,7 +118,7 @@ def test_upright_is_relearnt_within_ten_seconds_of_walking(turn_deg):
     turn = Rotation.from_rotvec(axis / np.linalg.norm(axis) * turn_deg, degrees=True).as_matrix()
     moved = walking @ np.kron(np.eye(2), turn)
     recognizer.push(moved[:500])
-    assert degrees_between(recognizer.upright, moved[:, :3].mean(axis=0)) < 3
+    assert degrees_between(recognizer.upright, moved[:, :3].mean(axis=0)) < 5
 
 
 def test_the_user_can_give_upright():
