@@ -39,7 +39,7 @@ class Rules(NamedTuple):
     leaning: Doubles
     """1 for each activity that a plumb upright body is not in."""
     needs_upright: Ints
-    """1 for each state that cannot be named while upright is not known."""
+    """1 for each state that is called `still` while upright is not known."""
 
 
 def rules_for(activities: Sequence[str], resting: Sequence[str]) -> Rules:
@@ -110,14 +110,13 @@ def smooth(
             chances[state] = prior * math.exp(chances[state] - top)
             summed += chances[state]
         known = uprights[w, 0] != 0 or uprights[w, 1] != 0 or uprights[w, 2] != 0
-        unnamed = states if glimpses[w, MOTION_G] < 2 * REST_G else classes  # still, or unknown
         for answer in range(states + 1):
             belief[1, answer] = 0
         calibrated = 0.0
         for state in range(states):
             belief[0, state] = chances[state] / summed
             share = belief[0, state] ** _CALIBRATION
-            belief[1, unnamed if needs_upright[state] and not known else state] += share
+            belief[1, states if needs_upright[state] and not known else state] += share
             calibrated += share
         best = 0
         for answer in range(states + 1):
