@@ -96,7 +96,8 @@ def test_a_cold_start_counts_still_as_wrong(tmp_path):
     path = write_recording(tmp_path / "late.csv", ("lying", doing("lying")), ("walking", doing("walking")))
     [ahead], [cold] = (evaluated(path, "--model", "waist", *flags) for flags in ([], ["--as-live"]))
     assert ahead["still_share"] == 0 < 0.25 < cold["still_share"]
-    assert cold["accuracy"] <= 1 - cold["still_share"] < ahead["accuracy"]
+    assert cold["accuracy"] == pytest.approx(1 - cold["still_share"])
+    assert cold["accuracy"] < ahead["accuracy"]
     assert "Precision" in invoke("evaluate", path, "--model", "waist")
 
 
