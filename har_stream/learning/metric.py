@@ -83,7 +83,9 @@ def neighbours_among(scores: Floats, labels: Ints, k: int | None, sharpness: flo
     A ballot is the row's label, tempered by what the metric makes of the row, so that one mislabelled row
     cannot decide a vote between two. No more neighbours are heard than the nearest one's class has rows.
     """
-    classes = scores.shape[1]
+    # In mixed order the search soon holds near points, and can pass over the rest unseen.
+    order = np.random.default_rng(0).permutation(len(labels))
+    scores, labels, classes = scores[order], labels[order], scores.shape[1]
     logits = sharpness * scores + np.eye(classes, dtype=np.float32)[labels]
     ballots = np.exp(logits - logits.max(axis=1, keepdims=True))
     ballots /= ballots.sum(axis=1, keepdims=True)
