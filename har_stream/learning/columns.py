@@ -46,6 +46,10 @@ class Columns:
         if learn:
             self._add([name for name in names if name not in self.places])
         places = np.array([self.places.get(name, -1) for name in names], int)
+        if len(self) and not (places >= 0).any():
+            raise InputError(
+                f"None of the columns was learnt: found {names[:3]}, knows {self.given_order[:3]}."
+            )
         if np.array_equal(places, np.arange(len(self))):
             return values
         table = np.full((len(values), len(self)), np.nan)

@@ -79,7 +79,7 @@ def gather(take: Take, activities: Sequence[str], training: Training) -> Example
         if take.upright is None and needs_upright(span.activity, training.frame):
             raise InputError(f"{take.name}: {span.activity} {NO_UPRIGHT}")
     random = np.random.default_rng(
-        [training.seed, *f"{take.person}/{len(take.runs)}/{take.spans[:1]}".encode()]
+        [training.seed, *f"{take.person}/{len(take.runs)}/{take.spans[:1]}".encode(errors="replace")]
     )
     # Plenty of real windows need fewer varied ones.
     labelled_windows = sum(span.end_s - span.start_s for span in take.spans) / HOP_S

@@ -3,7 +3,7 @@
 import numpy as np
 
 from har_stream.constants import MAX_SAMPLE_VALUE, RATE_HZ
-from har_stream.jit import kernel
+from har_stream.jit import kernel, part
 from har_stream.records import Doubles, Floats
 
 MIN_RATE_HZ = 10.0
@@ -66,6 +66,12 @@ def admit(rows: Doubles, read: int, kept: int, tally: Doubles, max_late_s: float
     return read, kept, False
 
 
+@part
+def _in_range(value: float) -> float:
+    """Interpolation overshoots, and must not leave the range that the recognizer takes."""
+    return min(max(value, -MAX_SAMPLE_VALUE), MAX_SAMPLE_VALUE)
+
+
 @kernel
 def interpolate(rows: Doubles, ended: bool, origin_s: float, first: int, out: Floats, column: int) -> int:
     """Fill `out`, from `column` on, with the values at grid points `first`, `first + 1`, ...
@@ -107,9 +113,9 @@ def interpolate(rows: Doubles, ended: bool, origin_s: float, first: int, out: Fl
                     x += weight * rows[row, axis + 1]
                     y += weight * rows[row, axis + 2]
                     z += weight * rows[row, axis + 3]
-                out[point, column + axis] = x / total
-                out[point, column + axis + 1] = y / total
-                out[point, column + axis + 2] = z / total
+                out[point, column + axis] = _in_range(x / total)
+                out[point, column + axis + 1] = _in_range(y / total)
+                out[point, column + axis + 2] = _in_range(z / total)
             continue
 
         step_s = rows[after, 0] - rows[at, 0]
@@ -118,7 +124,7 @@ def interpolate(rows: Doubles, ended: bool, origin_s: float, first: int, out: Fl
         leaving = u * (1 - u) * (1 - u) * step_s / (rows[after, 0] - rows[before, 0])
         arriving = u * u * (u - 1) * step_s / (rows[beyond, 0] - rows[at, 0])
         for channel in range(1, channels + 1):
-            out[point, column + channel - 1] = (
+            out[point, column + channel - 1] = _in_range(
                 rows[at, channel]
                 + across * (rows[after, channel] - rows[at, channel])
                 + leaving * (rows[after, channel] - rows[before, channel])

@@ -182,6 +182,8 @@ def test_an_empty_model_has_no_answer_and_bad_input_is_named():
     model.learn_many(*blobs(50))
     with pytest.raises(InputError, match="expected \\(rows, 8\\)"):
         model.predict_many(np.zeros((2, 7)))
+    with pytest.raises(InputError, match="None of the columns"):
+        model.predict_many(pd.DataFrame(np.zeros((2, 8)), columns=list("abcdefgh")))
     with pytest.raises(InputError, match="3 rows and y has 2"):
         model.learn_many(np.zeros((3, 8)), [0, 1])
     with pytest.raises(InputError, match="label nan"):

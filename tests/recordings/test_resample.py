@@ -164,3 +164,10 @@ def test_a_missing_sensor_is_named_and_memory_stays_bounded():
 def test_a_foreign_state_is_refused():
     with pytest.raises(InputError, match="not a resampler's state"):
         Resampler().restore(b"\x93\x01\x02\x03")
+
+
+@pytest.mark.parametrize("rate_hz", [30, 100])
+def test_overshoot_stays_within_what_the_recognizer_takes(rate_hz):
+    time_s = np.arange(5 * rate_hz) / rate_hz
+    [(_, samples)], _ = resampled(time_s, 999 * np.sign(motion(time_s)))
+    assert 999 <= np.abs(samples).max() <= 1000
