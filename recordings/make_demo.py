@@ -13,7 +13,7 @@ from har_stream.formats.rows import HEADER, RowWriter
 from har_stream.records import Run
 
 STRIDE_HZ = 0.92
-# The strongest harmonics of an average walk at the waist, as (harmonic of the stride, amplitude, phase):
+# The strongest harmonics of the average walk in HAPT, as (harmonic of the stride, amplitude, phase):
 # acceleration up, forward and left in g, then the angular rate about those axes in rad/s.
 GAIT = (
     ((2, 0.24, 0.0), (3, 0.10, 1.0), (4, 0.06, 1.3), (5, 0.05, 0.3), (6, 0.08, 1.2), (8, 0.07, -0.3)),
