@@ -39,7 +39,7 @@ for module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
-    # Loading Numba makes a million objects that all stay; sweeping them takes a fifth of a short run.
+    # Loading Numba makes many objects that all stay, and sweeping them slows a short run.
     gc.set_threshold(100_000)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("har_stream").setLevel(logging.INFO)

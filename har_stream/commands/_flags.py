@@ -3,9 +3,14 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 Command = Callable[..., None]
+UprightFlag = Annotated[
+    str | None, typer.Option(metavar="AXIS", help="The axis that points up when standing: x, -y, or x,y,z.")
+]
 
 
 def flag_group(name: str, gather: Callable[..., Any]) -> Callable[[Command], Command]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from har_stream.commands._flags import flag_group
+from har_stream.commands._flags import UprightFlag, flag_group
 from har_stream.errors import InputError
 from har_stream.formats.options import ReadOptions
 from har_stream.live.options import SourceOptions
@@ -39,10 +39,7 @@ def _source_options(
             help="waist, pocket or a model file. By default waist; a phone's wearer chooses.",
         ),
     ] = None,
-    upright: Annotated[
-        str | None,
-        typer.Option(metavar="AXIS", help="The axis that points up when standing, such as x or -y."),
-    ] = None,
+    upright: UprightFlag = None,
     baud: Annotated[int, _lines("RATE", "The port's speed.", min=1, max=100_000_000)] = 115200,
     rate: Annotated[
         float | None, _lines("HZ", "Samples a second. Wins over timestamps and measurement.")

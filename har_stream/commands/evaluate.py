@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
+from har_stream.commands._flags import UprightFlag
 from har_stream.commands._reading import with_reading
-from har_stream.commands.train import FrameChoice, FrameFlag, UprightFlag
+from har_stream.commands.train import FrameChoice, FrameFlag
 from har_stream.formats.options import ReadOptions
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from har_stream.commands._flags import UprightFlag
 from har_stream.commands._output import Output, OutputFlag
 from har_stream.commands._reading import with_reading
 from har_stream.errors import InputError
@@ -27,10 +28,7 @@ def replay(
             help="1 is real time; 0 is as fast as possible. The default is 0, or 1 with --to.",
         ),
     ] = None,
-    upright: Annotated[
-        str | None,
-        typer.Option(metavar="AXIS", help="The axis that points up when standing, such as y or -x."),
-    ] = None,
+    upright: UprightFlag = None,
     as_live: Annotated[
         bool, typer.Option("--as-live", help="Do not look ahead for walking to learn which way is up.")
     ] = False,

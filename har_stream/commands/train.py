@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from har_stream.commands._flags import UprightFlag
 from har_stream.commands._reading import with_reading
 from har_stream.errors import InputError
 from har_stream.formats.options import ReadOptions
@@ -23,9 +24,6 @@ class FrameChoice(StrEnum):
 FrameFlag = Annotated[
     FrameChoice | None,
     typer.Option(help="wearer (the default): any orientation. device: the device's axes, for a fixed mount."),
-]
-UprightFlag = Annotated[
-    str | None, typer.Option(metavar="AXIS", help="The axis that points up when standing: x, -y, or x,y,z.")
 ]
 
 
